@@ -41,8 +41,10 @@ func FormatCorrelationID(id any) string {
 		return ulongPrefix + strconv.FormatUint(id, 10)
 	case []byte:
 		return fmt.Sprintf("%s%X", binaryPrefix, id)
+	case nil:
+		return ""
 	}
-	return ""
+	return fmt.Sprint(id)
 }
 
 // ParseID reverses [FormatMessageID] and [FormatCorrelationID]. Text that neither could

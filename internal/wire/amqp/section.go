@@ -1,6 +1,10 @@
 package amqp
 
-import "iter"
+import (
+	"iter"
+	"math"
+	"strings"
+)
 
 // Sections locates the parts of an encoded message (AMQP 3.2). Each Raw is a section's
 // value without its descriptor, and is empty if the section is absent.
@@ -17,6 +21,9 @@ type Sections struct {
 	BodyKind Descriptor
 	// Bare is what no intermediary may change: all that follows the annotations.
 	Bare []byte
+	// Preamble is the size of the header and the delivery annotations, which hold for
+	// one hop only.
+	Preamble int
 }
 
 // Split finds the sections of a message and checks their order. It points into payload.
@@ -33,7 +40,9 @@ func Split(payload []byte) (s Sections, err error) {
 		if err := checkSection(previous, kind, value); err != nil {
 			return s, err
 		}
-		if kind >= PropertiesSection && s.Bare == nil {
+		if kind < AnnotationsSection {
+			s.Preamble = start + len(section)
+		} else if kind >= PropertiesSection && s.Bare == nil {
 			s.Bare = payload[start:]
 		}
 		if place := s.place(kind); place != nil {
@@ -182,6 +191,38 @@ func DecodeProperties(r Raw) (Properties, error) {
 		f.timestamp(), f.timestamp(), f.string(), f.optionalUint(), f.string(),
 	}
 	return p, f.err
+}
+
+// CheckProperties returns an error unless [DecodeProperties] would take these fields,
+// without allocating.
+func CheckProperties(properties *[FieldCount]Raw) error {
+	var f fields
+	for position, r := range properties {
+		_, isInt := r.Int()
+		n, isUint := r.Uint()
+		switch position {
+		case FieldMessageID, FieldCorrelationID:
+			f.expect(r, r.Bytes() != nil || isInt || isUint || r.code() == codeUUID, "an id")
+		case FieldExpiryTime, FieldCreationTime:
+			f.expect(r, isInt, "a timestamp")
+		case FieldGroupSequence:
+			f.expect(r, isUint && n <= math.MaxUint32, "a group-sequence")
+		default:
+			f.expect(r, r.Bytes() != nil, "text or binary")
+		}
+	}
+	return f.err
+}
+
+// IsTextual reports whether JMS clients read data of a content type as text.
+func IsTextual(contentType string) bool {
+	mediaType, _, _ := strings.Cut(strings.ToLower(contentType), ";")
+	family, subtype, _ := strings.Cut(strings.TrimSpace(mediaType), "/")
+	switch subtype[strings.LastIndexByte(subtype, '+')+1:] {
+	case "json", "xml", "xml-dtd", "javascript", "ecmascript":
+		return family == "application" || family == "text"
+	}
+	return family == "text"
 }
 
 // Properties appends a properties section.
