@@ -28,7 +28,8 @@ public enum Flavour {
         return this == QPID ? "amqp" : "openwire";
     }
 
-    ConnectionFactory factory(String address, Options options) {
+    /** Returns a connection factory for the broker at a host and port. */
+    public ConnectionFactory factory(String address, Options options) {
         List<String> parameters = new ArrayList<>();
         if (options.clientId != null) {
             parameters.add("jms.clientID=" + options.clientId);

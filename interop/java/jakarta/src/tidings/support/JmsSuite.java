@@ -106,9 +106,31 @@ public abstract class JmsSuite extends Suite {
         return consumer(from, null);
     }
 
+    /** Makes sure that a queue exists, as a virtual topic's consumer queue must before it collects. */
+    protected Queue existingQueue(String name) throws JMSException {
+        Queue queue = queue(name);
+        session().createConsumer(queue).close();
+        return queue;
+    }
+
     /** Returns a consumer of the dead letters that match a selector. */
     protected MessageConsumer deadLetters(String selector) throws JMSException {
         return consumer(queue("ActiveMQ.DLQ"), selector);
+    }
+
+    /** Returns a consumer of a sent message's dead letters. */
+    protected MessageConsumer deadLettersOf(Message sent) throws JMSException {
+        return deadLetters("JMSMessageID = '" + sent.getJMSMessageID() + "'");
+    }
+
+    /** Puts a message in a group. */
+    protected static Filler group(String id) {
+        return message -> message.setStringProperty("JMSXGroupID", id);
+    }
+
+    /** Gives a message a string property. */
+    protected static Filler property(String name, String value) {
+        return message -> message.setStringProperty(name, value);
     }
 
     /** Sends one persistent text message. */
@@ -117,6 +139,19 @@ public abstract class JmsSuite extends Suite {
         filler.fill(message);
         try (MessageProducer producer = session().createProducer(to)) {
             producer.send(message);
+        }
+        return message;
+    }
+
+    protected Message send(Destination to, String text) throws JMSException {
+        return send(to, text, message -> { });
+    }
+
+    /** Sends one text message with a delivery mode, a priority and a time to live. */
+    protected Message send(Destination to, String text, int mode, int priority, long timeToLive) throws JMSException {
+        Message message = session().createTextMessage(text);
+        try (MessageProducer producer = session().createProducer(to)) {
+            producer.send(message, mode, priority, timeToLive);
         }
         return message;
     }
@@ -206,6 +241,17 @@ public abstract class JmsSuite extends Suite {
 
     protected static void expect(MessageConsumer consumer, String... texts) throws JMSException {
         expect(consumer, List.of(texts));
+    }
+
+    /** Asserts that exactly these texts come, in any order. */
+    protected static void expectInAnyOrder(MessageConsumer consumer, List<String> texts) throws JMSException {
+        assertSameTexts(receive(consumer, texts.size()), texts);
+        expectNothing(consumer);
+    }
+
+    /** Asserts that two lists are equal but for their order, and is quick about long ones. */
+    protected static void assertSameTexts(List<String> actual, List<String> expected) {
+        assertThat(actual.stream().sorted().toList()).isEqualTo(expected.stream().sorted().toList());
     }
 
     /** Returns the texts that a browser finds. */

@@ -1,0 +1,87 @@
+package tidings.activemq;
+
+import static jakarta.jms.Session.AUTO_ACKNOWLEDGE;
+import static jakarta.jms.Session.SESSION_TRANSACTED;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import jakarta.jms.JMSException;
+import jakarta.jms.Message;
+import jakarta.jms.MessageConsumer;
+import jakarta.jms.MessageProducer;
+import jakarta.jms.Queue;
+import jakarta.jms.Session;
+import jakarta.jms.Topic;
+import java.util.List;
+import org.apache.activemq.ScheduledMessage;
+import tidings.runner.Case;
+import tidings.support.JmsSuite;
+
+/** The AMQ_SCHEDULED_* properties. */
+public class ScheduleCases extends JmsSuite {
+    private static Filler delay(long milliseconds) {
+        return message -> message.setLongProperty(ScheduledMessage.AMQ_SCHEDULED_DELAY, milliseconds);
+    }
+
+    @Case
+    public void aDelayedMessageIsNeverEarlyAndHoldsUpNothing() throws Exception {
+        Queue queue = newQueue();
+        send(queue, "tomorrow", delay(86_400_000));
+        send(queue, "now");
+        MessageConsumer consumer = consumer(queue);
+        expect(consumer, "now");
+        long due = System.currentTimeMillis() + 500;
+        send(queue, "soon", property(ScheduledMessage.AMQ_SCHEDULED_DELAY, "500"));
+        assertThat(text(receive(consumer))).isEqualTo("soon");
+        assertThat(System.currentTimeMillis()).isGreaterThanOrEqualTo(due);
+    }
+
+    @Case
+    public void repeatsPassTheClientsAuditForDuplicates() throws Exception {
+        Topic topic = newTopic();
+        MessageConsumer subscriber = session(options().failover(), AUTO_ACKNOWLEDGE).createConsumer(topic);
+        send(topic, "tick", message -> {
+            message.setLongProperty(ScheduledMessage.AMQ_SCHEDULED_PERIOD, 50);
+            message.setIntProperty(ScheduledMessage.AMQ_SCHEDULED_REPEAT, 3);
+        });
+        expect(subscriber, "tick", "tick", "tick", "tick");
+    }
+
+    @Case
+    public void aRolledBackScheduleNeverFires() throws Exception {
+        Queue queue = newQueue();
+        Session session = session(SESSION_TRANSACTED);
+        MessageProducer producer = session.createProducer(queue);
+        Message undone = session.createTextMessage("undone");
+        delay(10).fill(undone);
+        producer.send(undone);
+        session.rollback();
+        Message kept = session.createTextMessage("kept");
+        delay(100).fill(kept);
+        producer.send(kept);
+        session.commit();
+        expect(consumer(queue), "kept");
+    }
+
+    @Case
+    public void aScheduleSurvivesACrash() throws Exception {
+        broker.dedicate();
+        Queue queue = newQueue();
+        long due = System.currentTimeMillis() + 1500;
+        send(queue, "later", delay(1500));
+        crashAndRestart();
+        MessageConsumer consumer = consumer(queue);
+        assertThat(text(receive(consumer))).isEqualTo("later");
+        assertThat(System.currentTimeMillis()).isGreaterThanOrEqualTo(due);
+        expectNothing(consumer);
+    }
+
+    @Case
+    public void anUnreadableScheduleIsRefused() throws Exception {
+        Queue queue = newQueue();
+        for (String name : List.of(ScheduledMessage.AMQ_SCHEDULED_DELAY, ScheduledMessage.AMQ_SCHEDULED_CRON)) {
+            assertThatThrownBy(() -> send(queue, "never", property(name, "soon")))
+                    .isInstanceOf(JMSException.class).hasMessageContaining(name);
+        }
+    }
+}
