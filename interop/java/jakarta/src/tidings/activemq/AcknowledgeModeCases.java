@@ -51,12 +51,12 @@ public class AcknowledgeModeCases extends JmsSuite {
     private void drain(Options options, int mode, String description) throws JMSException {
         Queue queue = newQueue();
         sendAll(queue, numbers(53));
-        try (Session session = session(options, mode)) {
-            assertThat(receive(session.createConsumer(queue), 53)).as(description).isEqualTo(numbers(53));
-            if (session.getTransacted()) {
-                session.commit();
-            }
+        Session session = session(options, mode);
+        assertThat(receive(session.createConsumer(queue), 53)).as(description).isEqualTo(numbers(53));
+        if (session.getTransacted()) {
+            session.commit();
         }
+        disconnect(session);
         assertThat(browse(queue)).as(description).isEmpty();
     }
 
@@ -70,7 +70,7 @@ public class AcknowledgeModeCases extends JmsSuite {
         session.rollback();
         expectInAnyOrder(consumer, numbers(10));
         session.commit();
-        session.close();
+        disconnect(session);
         assertThat(browse(queue)).isEmpty();
     }
 

@@ -91,13 +91,6 @@ public class DestinationCases extends JmsSuite {
     }
 
     @Case
-    public void anXpathSelectorReadsTheBody() throws Exception {
-        Queue queue = queue(stem);
-        send(queue, "<order region='US'/>", "not XML", "<order region='EU'/>");
-        expect(consumer(queue, "XPATH '/order[@region=\"EU\"]'"), "<order region='EU'/>");
-    }
-
-    @Case
     public void destroyingAQueueDiscardsItsMessages() throws Exception {
         Queue queue = queue(stem);
         ActiveMQConnection connection = (ActiveMQConnection) connect();

@@ -5,6 +5,7 @@ import static jakarta.jms.Session.SESSION_TRANSACTED;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import jakarta.jms.Connection;
 import jakarta.jms.JMSException;
 import jakarta.jms.Message;
 import jakarta.jms.MessageConsumer;
@@ -16,7 +17,10 @@ import jakarta.jms.TransactionRolledBackException;
 import java.util.List;
 import java.util.concurrent.Future;
 import org.apache.activemq.ActiveMQConnection;
+import org.apache.activemq.ActiveMQSession;
+import org.apache.activemq.TransactionContext;
 import org.apache.activemq.command.ActiveMQDestination;
+import org.apache.activemq.transaction.Synchronization;
 import tidings.runner.Case;
 import tidings.runner.Proxy;
 import tidings.support.Inbox;
@@ -72,6 +76,40 @@ public class ReplayCases extends JmsSuite {
             return commits(session) && order.equals("second");
         });
         expect(consumer(receipts), "first", "second");
+    }
+
+    /**
+     * The client replays a transaction's sends but not its acknowledgements, and guards against that with a flag.
+     * A connection that breaks just after the flag is checked gets past the guard.
+     */
+    @Case
+    public void aCommitThatLostItsAcknowledgementsInAReconnectIsRolledBack() throws Exception {
+        Queue orders = newQueue();
+        Queue receipts = newQueue();
+        send(orders, "order");
+        Proxy proxy = proxy();
+        Connection connection = connect(options().via(proxy.address()).failover());
+        Session session = connection.createSession(SESSION_TRANSACTED);
+        MessageConsumer consumer = session.createConsumer(orders);
+        MessageProducer producer = session.createProducer(receipts);
+        producer.send(session.createTextMessage(text(receive(consumer))));
+        TransactionContext transaction = ((ActiveMQSession) session).getTransactionContext();
+        transaction.addSynchronization(new Synchronization() {
+            @Override
+            public void beforeEnd() throws Exception {
+                proxy.cut();
+                await("the client notices", transaction::isRollbackOnly);
+                transaction.setRollbackOnly(false);
+            }
+        });
+        assertThat(commits(session)).as("whether the commit succeeds").isFalse();
+        await("the order is committed", () -> {
+            producer.send(session.createTextMessage(text(receive(consumer))));
+            return commits(session);
+        });
+        connection.close();
+        expect(consumer(receipts), "order");
+        assertThat(browse(orders)).isEmpty();
     }
 
     private static boolean commits(Session session) throws JMSException {

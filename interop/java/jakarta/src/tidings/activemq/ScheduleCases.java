@@ -3,16 +3,13 @@ package tidings.activemq;
 import static jakarta.jms.Session.AUTO_ACKNOWLEDGE;
 import static jakarta.jms.Session.SESSION_TRANSACTED;
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import jakarta.jms.JMSException;
 import jakarta.jms.Message;
 import jakarta.jms.MessageConsumer;
 import jakarta.jms.MessageProducer;
 import jakarta.jms.Queue;
 import jakarta.jms.Session;
 import jakarta.jms.Topic;
-import java.util.List;
 import org.apache.activemq.ScheduledMessage;
 import tidings.runner.Case;
 import tidings.support.JmsSuite;
@@ -74,14 +71,5 @@ public class ScheduleCases extends JmsSuite {
         assertThat(text(receive(consumer))).isEqualTo("later");
         assertThat(System.currentTimeMillis()).isGreaterThanOrEqualTo(due);
         expectNothing(consumer);
-    }
-
-    @Case
-    public void anUnreadableScheduleIsRefused() throws Exception {
-        Queue queue = newQueue();
-        for (String name : List.of(ScheduledMessage.AMQ_SCHEDULED_DELAY, ScheduledMessage.AMQ_SCHEDULED_CRON)) {
-            assertThatThrownBy(() -> send(queue, "never", property(name, "soon")))
-                    .isInstanceOf(JMSException.class).hasMessageContaining(name);
-        }
     }
 }

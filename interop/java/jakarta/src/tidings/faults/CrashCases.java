@@ -84,6 +84,18 @@ public class CrashCases extends JmsSuite {
     }
 
     @Case
+    public void aConsumerQueueRemembersItsSelectorAndNotABrowsers() throws Exception {
+        broker.dedicate("virtual-topics: [{topics: 'VirtualTopic.>', prefix: 'Consumer.*.', selector-aware: true}]");
+        Queue queue = queue("Consumer.A.VirtualTopic.orders");
+        session().createConsumer(queue, "region = 'EU'").close();
+        assertThat(browse(queue)).isEmpty();
+        crashAndRestart();
+        sendAll(topic("VirtualTopic.orders"), numbers(10), property("region", "EU"));
+        sendAll(topic("VirtualTopic.orders"), numbers(10, 20), property("region", "US"));
+        assertThat(browse(queue)).isEqualTo(numbers(10));
+    }
+
+    @Case
     public void fanOutIsAllOrNothing() throws Exception {
         broker.dedicate("routes: [{from: 'topic:list', to: [to.0, to.1, to.2, to.3, to.4]}]");
         List<Queue> virtual = new ArrayList<>();

@@ -32,8 +32,8 @@ public class CamelCases extends JmsSuite {
             connection.createSession().createDurableSubscriber(topic, "x");
         }
         sendAll(topic, numbers(20));
-        String source = "jms:topic:" + topic.getTopicName() + "?durableSubscriptionName=x&transacted=true&clientId="
-                + clientId;
+        String source = "jms:topic:" + topic.getTopicName() + "?durableSubscriptionName=x&clientId=" + clientId
+                + "&transacted=true&lazyCreateTransactionManager=false";
         String recipients = "jms:" + confirmations.getQueueName() + ",jms:queue:" + shipments.getQueueName();
         CamelContext camel = camel();
         RouteBuilder.addRoutes(camel, routes -> routes.from(source).recipientList(routes.constant(recipients)));

@@ -4,7 +4,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import jakarta.jms.ConnectionFactory;
 import jakarta.jms.Destination;
-import jakarta.jms.JMSException;
 import jakarta.jms.Message;
 import jakarta.jms.Queue;
 import jakarta.jms.TextMessage;
@@ -115,7 +114,7 @@ public class SpringCases extends JmsSuite {
         SessionAwareMessageListener<TextMessage> listener = (order, session) -> {
             send(session, receipts, List.of(order.getText()));
             if (order.getText().equals("poison")) {
-                throw new JMSException("failure " + failures.incrementAndGet() + " on purpose");
+                throw new IllegalStateException("failure " + failures.incrementAndGet() + " on purpose");
             }
         };
         DefaultMessageListenerContainer container = container(options(), orders, listener);

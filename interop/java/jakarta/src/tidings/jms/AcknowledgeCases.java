@@ -68,7 +68,7 @@ public class AcknowledgeCases extends JmsSuite {
         assertThat(again.getJMSRedelivered()).isTrue();
         expect(consumer, "b", "c");
         again.acknowledge();
-        session.close();
+        disconnect(session);
         assertThat(browse(queue)).isEmpty();
     }
 

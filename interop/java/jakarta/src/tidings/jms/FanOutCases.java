@@ -79,7 +79,7 @@ public class FanOutCases extends JmsSuite {
         send(future, "b");
         expectInAnyOrder(consumer, List.of("a", "b"));
         session.commit();
-        session.close();
+        disconnect(session);
         assertThat(browse(present)).isEmpty();
         assertThat(browse(future)).isEmpty();
     }

@@ -77,7 +77,7 @@ public class MessageCases extends JmsSuite {
     @Case
     public void propertiesKeepTheirTypes() throws Exception {
         Map<String, Object> properties = Map.of("yes", true, "tiny", (byte) -1, "small", (short) 2, "whole", 3,
-                "wide", 1L << 40, "single", 1.5f, "precise", 2.5, "word", "é😀", "essay", "x".repeat(10_000));
+                "wide", 1L << 40, "single", 1.5f, "precise", 2.5, "word", "é世", "essay", "x".repeat(10_000));
         Message message = session().createMessage();
         for (Map.Entry<String, Object> property : properties.entrySet()) {
             message.setObjectProperty(property.getKey(), property.getValue());

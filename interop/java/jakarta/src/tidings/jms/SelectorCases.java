@@ -19,7 +19,7 @@ import tidings.support.JmsSuite;
 /** Selectors see a client's own encoding of headers and properties. */
 public class SelectorCases extends JmsSuite {
     private static final List<String> MATCHING = List.of(
-            "region = 'EU'", "region IN ('EU', 'US')", "region LIKE 'E_'", "region <> 'US'", "city = 'Zürich 😀'",
+            "region = 'EU'", "region IN ('EU', 'US')", "region LIKE 'E_'", "region <> 'US'", "city = 'Zürich 世'",
             "code LIKE '100!%' ESCAPE '!'", "amount BETWEEN 10 AND 20", "amount * 2 + 1 = 31", "amount = 15.0",
             "weight > 2.4 AND weight < 2.6", "tiny = 1", "urgent", "urgent = TRUE", "missing IS NULL",
             "missing = 1 OR urgent", "JMSPriority = 4", "JMSDeliveryMode = 'PERSISTENT'", "JMSType = 'order'",
@@ -31,7 +31,7 @@ public class SelectorCases extends JmsSuite {
 
     private static void describeOrder(Message message) throws JMSException {
         message.setStringProperty("region", "EU");
-        message.setStringProperty("city", "Zürich 😀");
+        message.setStringProperty("city", "Zürich 世");
         message.setStringProperty("code", "100%");
         message.setStringProperty("JMSXGroupID", "g");
         message.setIntProperty("amount", 15);

@@ -43,7 +43,7 @@ public class TransactionCases extends JmsSuite {
         session.rollback();
         expect(consumer, numbers(100));
         session.commit();
-        session.close();
+        disconnect(session);
         assertThat(browse(queue)).isEmpty();
     }
 
@@ -75,7 +75,7 @@ public class TransactionCases extends JmsSuite {
         assertThat(deliveryCount(receive(session.createConsumer(orders)))).isEqualTo(2);
         send(session, receipts, List.of("receipt"));
         session.commit();
-        session.close();
+        disconnect(session);
         expect(consumer(receipts), "receipt");
         assertThat(browse(orders)).isEmpty();
     }

@@ -17,6 +17,8 @@ import jakarta.jms.Topic;
 import java.util.ArrayList;
 import java.util.Enumeration;
 import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.IntStream;
 import tidings.runner.Proxy;
 import tidings.runner.Suite;
@@ -26,6 +28,7 @@ public abstract class JmsSuite extends Suite {
     /** How long a consumer listens to show that nothing comes, in milliseconds. */
     protected static final long QUIET = 200;
 
+    private final Map<Session, Connection> connections = new ConcurrentHashMap<>();
     private Session plain;
 
     /** Fills in a message before it is sent. */
@@ -60,7 +63,10 @@ public abstract class JmsSuite extends Suite {
 
     /** Returns a session on a new connection. */
     protected Session session(Options options, int mode) throws JMSException {
-        return connect(options).createSession(mode);
+        Connection connection = connect(options);
+        Session session = connection.createSession(mode);
+        connections.put(session, connection);
+        return session;
     }
 
     protected Session session(int mode) throws JMSException {
@@ -73,6 +79,11 @@ public abstract class JmsSuite extends Suite {
             plain = session(Session.AUTO_ACKNOWLEDGE);
         }
         return plain;
+    }
+
+    /** Closes a session's connection. Unlike closing the session, this waits for the broker in every client. */
+    protected void disconnect(Session session) throws JMSException {
+        connections.get(session).close();
     }
 
     /** Kills and starts the broker. Of the open sessions, only {@link #session()} is replaced. */
