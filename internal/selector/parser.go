@@ -15,6 +15,7 @@ type parser struct {
 	// tokens are those still unread. The endToken is never consumed.
 	tokens  []token
 	nesting int
+	xpaths  int
 	err     error
 }
 
@@ -271,6 +272,9 @@ func (p *parser) primary() expression {
 }
 
 func (p *parser) xpath() expression {
+	if p.xpaths++; p.xpaths > maxXPaths {
+		p.fail("it has more than the limit of %d XPATH terms", maxXPaths)
+	}
 	path, err := compileXPath(p.quoted())
 	if err != nil {
 		p.fail("%w", err)

@@ -17,6 +17,7 @@ const (
 	maxTextBytes      = 64 << 10
 	maxNesting        = 100
 	maxLikeCharacters = 1024
+	maxXPaths         = 32
 )
 
 // A Subject is what a selector examines. A [message.Message] is one.
