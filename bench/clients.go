@@ -1,0 +1,62 @@
+//go:build linux
+
+package main
+
+import (
+	"github.com/tidings-mq/tidings/internal/workload"
+)
+
+// A client is the library, or the two libraries, through which a broker is measured.
+type client struct {
+	name, about string
+	jvm         bool
+	// onlyVirtualTopics says that it has no other way to form Groups.
+	onlyVirtualTopics bool
+	supports          func(*workload.Workload) bool
+	producer          func(*server) workload.Driver
+	consumer          func(*server) workload.Driver
+}
+
+var clients = []client{
+	{name: "openwire", about: "ActiveMQ client 6.3.3", jvm: true, supports: anyWorkload, producer: openwire, consumer: openwire},
+	{name: "qpid", about: "Qpid JMS 2.10.0", jvm: true, supports: anyWorkload, producer: qpid, consumer: qpid},
+	{name: "core", about: "Artemis's own JMS client", jvm: true, supports: anyWorkload, producer: core, consumer: core},
+	{name: "go", about: "the Tidings Go client, over AMQP 1.0", supports: (*workload.Workload).Streams, producer: amqp, consumer: amqp},
+	{name: "nats", about: "nats.go", supports: (*workload.Workload).Streams, producer: natsGo, consumer: natsGo},
+	{name: "stomp", about: "a lean STOMP 1.2 client", onlyVirtualTopics: true, supports: forSTOMP, producer: stomp, consumer: stomp},
+	{name: "openwire-to-qpid", about: "sending by one, receiving by the other", jvm: true, supports: onlyPipeline, producer: openwire, consumer: qpid},
+	{name: "qpid-to-openwire", about: "the reverse", jvm: true, supports: onlyPipeline, producer: qpid, consumer: openwire},
+}
+
+func anyWorkload(*workload.Workload) bool    { return true }
+func onlyPipeline(w *workload.Workload) bool { return w.Name == "pipeline" }
+
+func forSTOMP(w *workload.Workload) bool {
+	return w.Streams() && w.Plain() && w.Width <= w.Consumers
+}
+
+func openwire(s *server) workload.Driver {
+	const options = "?jms.watchTopicAdvisories=false&jms.copyMessageOnSend=false"
+	return jmsDriver{s.lab.jvmSocket(), "openwire", s.either("tcp://", "ssl://") + s.addresses["openwire"] + options}
+}
+
+func qpid(s *server) workload.Driver {
+	return jmsDriver{s.lab.jvmSocket(), "qpid", s.amqpURL()}
+}
+
+func core(s *server) workload.Driver {
+	return jmsDriver{s.lab.jvmSocket(), "core", "tcp://" + s.addresses["core"] + s.either("", "?sslEnabled=true")}
+}
+
+func amqp(s *server) workload.Driver {
+	client := workload.AMQP{URL: s.amqpURL()}
+	if s.tls {
+		client.Dialer.TLS = s.lab.identity.client
+	}
+	return workload.Local(client)
+}
+
+func (s *server) amqpURL() string { return s.either("amqp://", "amqps://") + s.addresses["amqp"] }
+
+func natsGo(s *server) workload.Driver { return workload.Local(natsClient{s.addresses["nats"]}) }
+func stomp(s *server) workload.Driver  { return workload.Local(stompClient{s.addresses["stomp"]}) }

@@ -1,0 +1,51 @@
+//go:build linux
+
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"os"
+	"path/filepath"
+	"runtime/pprof"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tidings-mq/tidings/internal/workload"
+)
+
+// profile runs a cell of Tidings once more, unmeasured, and writes CPU profiles of the broker and of this process.
+func (c *cell) profile(ctx context.Context) error {
+	base := filepath.Join(c.lab.out, c.String())
+	return c.whileWarm(ctx, c.workload, func(ctx context.Context, trial *workload.Trial) error {
+		var own bytes.Buffer
+		if err := pprof.StartCPUProfile(&own); err != nil {
+			return err
+		}
+		var fetching errgroup.Group
+		fetching.Go(func() error { return c.fetchProfile(base + ".broker.pprof") })
+		_, err := trial.Flow(ctx, c.client.producer(c.server), c.lab.length)
+		pprof.StopCPUProfile()
+		c.lab.log.Printf("profiles: %s.{broker,client}.pprof", base)
+		return errors.Join(err, fetching.Wait(), os.WriteFile(base+".client.pprof", own.Bytes(), 0o644))
+	})
+}
+
+func (c *cell) fetchProfile(path string) error {
+	response, err := (&http.Client{Timeout: turnPatience}).Get(fmt.Sprintf(
+		"http://%s/debug/pprof/profile?seconds=%.0f", c.server.addresses["http"], math.Ceil(c.lab.length.Seconds())))
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("fetch the broker's profile: %s", response.Status)
+	}
+	profile, err := io.ReadAll(response.Body)
+	return errors.Join(err, os.WriteFile(path, profile, 0o644))
+}
