@@ -1,0 +1,124 @@
+package journal
+
+import (
+	"fmt"
+	"time"
+)
+
+const (
+	// maintenanceInterval bounds how long freed space, or a disk that somebody else
+	// fills, goes unnoticed.
+	maintenanceInterval = 250 * time.Millisecond
+	// tailPerCheckpoint keeps checkpoints to a small part of what is written: the
+	// next waits for a tail this many times the size of the last.
+	tailPerCheckpoint = 4
+)
+
+// Maintain does all the checkpointing, reclaiming and spilling that is due. A
+// started journal does so by itself.
+func (j *Journal) Maintain() error {
+	j.maintainScratch()
+	j.maintainLog()
+	return j.failure()
+}
+
+// repeat runs a chore when it is signalled, and now and then, until Close.
+func (j *Journal) repeat(wake signal, chore func()) {
+	ticker := time.NewTicker(maintenanceInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-j.quit:
+			return
+		case <-wake:
+		case <-ticker.C:
+		}
+		chore()
+	}
+}
+
+func (j *Journal) quitting() bool {
+	select {
+	case <-j.quit:
+		return true
+	default:
+		return j.failure() != nil
+	}
+}
+
+func (j *Journal) maintainScratch() {
+	for !j.quitting() && j.transients.maintain() {
+		j.relieve()
+	}
+	j.relieve()
+}
+
+func (j *Journal) maintainLog() {
+	for again := true; again; {
+		var err error
+		if again, err = j.maintenanceRound(); err != nil {
+			j.stop(fmt.Errorf("maintain the journal: %w", err))
+		}
+	}
+}
+
+// maintenanceRound does a bounded amount of work, and reports whether it freed anything.
+func (j *Journal) maintenanceRound() (freed bool, err error) {
+	j.maintaining.Lock()
+	defer j.maintaining.Unlock()
+	if j.quitting() {
+		return false, nil
+	}
+	dropped, err := j.dropEmpty()
+	if err != nil {
+		return false, err
+	}
+	space, err := j.measure()
+	if err != nil {
+		return false, err
+	}
+	var vacate map[uint32]bool
+	if j.backups == 0 {
+		vacate = j.reclaimer.choose(j.checkpoint.needs(), space)
+	}
+	copied, err := j.reclaimer.copyForward(vacate, j.background(nil))
+	j.counters.copiedBytes.Add(copied)
+	if err == nil && j.checkpointDue(vacate, space) {
+		err = j.writeCheckpoint(vacate)
+	}
+	if err != nil {
+		return false, err
+	}
+	more, err := j.dropEmpty()
+	if err != nil || dropped+more > 0 {
+		return err == nil, err
+	}
+	// Last of all, since a dropped segment makes a cheaper spare than a new one.
+	if err = j.log.Tend(); err == nil {
+		_, err = j.measure()
+	}
+	return false, err
+}
+
+func (j *Journal) dropEmpty() (int, error) {
+	if j.backups > 0 {
+		return 0, nil
+	}
+	return j.reclaimer.dropEmpty(j.checkpoint.needs())
+}
+
+// checkpointDue says whether a checkpoint would release a segment, and is worth its cost.
+func (j *Journal) checkpointDue(vacate map[uint32]bool, space Space) bool {
+	c := j.checkpoint
+	for segment := range vacate {
+		if c.pinned[segment] > 0 {
+			return true
+		}
+	}
+	j.ledger.mu.Lock()
+	defer j.ledger.mu.Unlock()
+	if j.ledger.applied.Segment() <= max(c.after.Segment(), 1) || j.ledger.tailBytes == 0 {
+		return false
+	}
+	return j.ledger.tailBytes >= tailPerCheckpoint*c.writtenBytes || space.FreeBytes <= 0 && j.ledger.tailBytes >= c.rootBytes
+}

@@ -1,0 +1,174 @@
+package journal
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/tidings-mq/tidings/internal/message"
+)
+
+// A shelf is the bodies in one store: the log, or the scratch files.
+type shelf struct {
+	store Store
+	cache *cache
+
+	// mu is never held during I/O. The cache learns of a body's coming and going
+	// under it, so that it never keeps one that was freed.
+	mu    sync.Mutex
+	index bodyIndex
+}
+
+var errNoPiece = errors.New("a batch lacks the message that the index places there")
+
+// read fetches a body from the store, and leaves it and its neighbours in the cache.
+func (s *shelf) read(id ID) (*message.Message, error) {
+	s.mu.Lock()
+	pieces, size := s.index.extent(id)
+	s.mu.Unlock()
+	switch pieces {
+	case 0:
+		return nil, ErrGone
+	case 1:
+		return s.readSmall(id)
+	default:
+		return s.readLarge(id, pieces, size)
+	}
+}
+
+func (s *shelf) readSmall(id ID) (*message.Message, error) {
+	var wanted *message.Message
+	var found []body
+	err := s.readAround(id, func(f frame) error {
+		if f.edges != whole || ID(f.key) != id && s.cache.get(ID(f.key)) != nil {
+			return nil
+		}
+		// A copy, since one cached body must not keep a whole batch in memory.
+		m, err := message.Unmarshal(bytes.Clone(f.data))
+		if ID(f.key) == id {
+			wanted = m
+		} else if err != nil {
+			return nil // Whoever asks for that neighbour will hear of it.
+		}
+		if err == nil {
+			found = append(found, body{ID(f.key), m})
+		}
+		return err
+	})
+	s.admit(found)
+	return wanted, err
+}
+
+func (s *shelf) readLarge(id ID, pieces int, size int64) (*message.Message, error) {
+	data := make([]byte, 0, size)
+	next, end := id, id+ID(pieces)*idStep
+	for next < end {
+		err := s.readAround(next, func(f frame) error {
+			if ID(f.key) == next && next < end {
+				data, next = append(data, f.data...), next+idStep
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	m, err := message.Unmarshal(data)
+	if err != nil {
+		return nil, damageAt(s.locate(id), err)
+	}
+	s.admit([]body{{id, m}})
+	return m, nil
+}
+
+// admit caches those of the bodies that are still live.
+func (s *shelf) admit(bodies []body) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.cache.admit(slices.DeleteFunc(bodies, func(b body) bool { return s.index.locate(b.id) == 0 }))
+}
+
+func (s *shelf) locate(id ID) Position {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.index.locate(id)
+}
+
+// readAround visits a piece and the live pieces that are read along with it.
+// If the piece is copied forward meanwhile, it looks again.
+func (s *shelf) readAround(id ID, visit func(frame) error) error {
+	for at := s.locate(id); at != 0; {
+		seen := false
+		_, err := s.readPieces(at, func(f frame) error {
+			seen = seen || ID(f.key) == id
+			return visit(f)
+		})
+		now := s.locate(id)
+		switch {
+		case seen, now == at && err != nil:
+			return err
+		case now == at:
+			return damageAt(at, errNoPiece)
+		}
+		at = now
+	}
+	return ErrGone
+}
+
+// readPieces visits the live pieces of the batch at a position, and of the batches
+// that the store reads along with it. It returns the position of the last.
+func (s *shelf) readPieces(at Position, visit func(frame) error) (Position, error) {
+	var failure error
+	var live []frame
+	err := s.store.Read(at, func(batch Batch) {
+		if failure != nil {
+			return
+		}
+		at = batch.Position
+		live, failure = s.livePieces(batch, live[:0])
+		for _, f := range live {
+			if err := visit(f); err != nil {
+				failure = damageAt(at, err)
+			}
+		}
+	})
+	return at, errors.Join(err, failure)
+}
+
+func (s *shelf) livePieces(batch Batch, live []frame) ([]frame, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	err := eachFrame(batch, func(f frame) error {
+		if (f.kind == frameBody || f.kind == frameCopy) && s.index.locate(ID(f.key)) == batch.Position {
+			live = append(live, f)
+		}
+		return nil
+	})
+	return live, err
+}
+
+// eachPiece visits the live pieces in the wanted batches, and perhaps a few more.
+// It tells failed of each batch it cannot read, and stops if that returns an error.
+func (s *shelf) eachPiece(wanted func(Position) bool, visit func(frame), failed func(Position, error) error) error {
+	s.mu.Lock()
+	batches := s.index.batches(wanted)
+	s.mu.Unlock()
+	var done Position
+	for _, at := range batches {
+		if at <= done {
+			continue
+		}
+		var err error
+		done, err = s.readPieces(at, func(f frame) error {
+			visit(f)
+			return nil
+		})
+		if err != nil {
+			if err := failed(done, err); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
