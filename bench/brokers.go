@@ -43,7 +43,7 @@ type broker struct {
 var brokers = []broker{
 	{
 		name: tidingsName, about: "Tidings with its defaults",
-		clients:       []string{"go", "openwire", "qpid", "stomp", "openwire-to-qpid", "qpid-to-openwire"},
+		clients:       []string{"go", "openwire", "qpid", "stomp", "container", "openwire-to-qpid", "qpid-to-openwire"},
 		virtualTopics: []string{"openwire", "stomp"},
 		listeners:     []string{"openwire", "amqp", "stomp", "http"},
 		supports:      func(*workload.Workload) bool { return true },
@@ -58,7 +58,7 @@ var brokers = []broker{
 		install:       javaModule("classic"), command: classicCommand,
 	},
 	{
-		name: "artemis", about: "Artemis 2.57.0, libaio journal with datasync", jvm: true,
+		name: "artemis", about: "Artemis 2.57.0, journal with datasync", jvm: true,
 		clients:       []string{"core", "openwire", "qpid", "go", "stomp"},
 		virtualTopics: []string{"openwire"},
 		listeners:     []string{"core", "openwire", "amqp", "stomp"},
@@ -153,7 +153,8 @@ func artemisCommand(s *server) (*exec.Cmd, error) {
 		return fmt.Sprintf("tcp://%s?protocols=%s;tcpSendBufferSize=1048576;tcpReceiveBufferSize=1048576;useEpoll=true%s",
 			s.addresses[protocol], strings.ToUpper(protocol), options+secure)
 	}
-	return s.lab.javaCommand(s.program, "Artemis", s.directory, strconv.FormatInt(s.lab.report.Machine.Sync.Nanoseconds(), 10),
+	return s.lab.javaCommand(s.program, "Artemis", s.directory,
+		s.lab.artemisJournal, strconv.FormatInt(s.lab.report.Machine.Sync.Nanoseconds(), 10),
 		acceptor("core", ""),
 		acceptor("amqp", ";amqpCredits=1000;amqpLowCredits=300"),
 		acceptor("stomp", ";anycastPrefix=/queue/;multicastPrefix=/topic/"),

@@ -106,35 +106,12 @@ func (c *cell) whileWarm(ctx context.Context, w workload.Workload, work func(con
 		if err := trial.Attach(ctx, c.client.consumer(c.server)); err != nil {
 			return err
 		}
-		if _, err := trial.Flow(ctx, c.client.producer(c.server), c.takeWarmUp()); err != nil {
+		if err := c.warmUp(ctx, trial); err != nil {
 			return fmt.Errorf("warm up: %w", err)
 		}
 		syscall.Sync() // Earlier writes must not be charged to the work.
 		return work(ctx, trial)
 	})
-}
-
-// takeWarmUp says how long the next warm-up must be, and counts it as done. A JVM on
-// either side needs most for a client that is new to it, and some for a new workload.
-func (c *cell) takeWarmUp() time.Duration {
-	length := c.lab.length / 10
-	for _, side := range []struct {
-		jvm  bool
-		warm map[string]bool
-	}{{c.server.jvm, c.server.warm}, {c.client.jvm, c.lab.warm}} {
-		if !side.jvm {
-			continue
-		}
-		for key, needed := range map[string]time.Duration{
-			c.client.name:                         c.lab.jvmWarmUp,
-			c.client.name + " " + c.workload.Name: c.lab.jvmWarmUp / 4,
-		} {
-			if !side.warm[key] {
-				side.warm[key], length = true, max(length, needed)
-			}
-		}
-	}
-	return length
 }
 
 // meter runs a phase, and charges its deliveries with what the broker and the clients used meanwhile.

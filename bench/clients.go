@@ -3,6 +3,8 @@
 package main
 
 import (
+	"slices"
+
 	"github.com/tidings-mq/tidings/internal/workload"
 )
 
@@ -22,14 +24,18 @@ var clients = []client{
 	{name: "qpid", about: "Qpid JMS 2.10.0", jvm: true, supports: anyWorkload, producer: qpid, consumer: qpid},
 	{name: "core", about: "Artemis's own JMS client", jvm: true, supports: anyWorkload, producer: core, consumer: core},
 	{name: "go", about: "the Tidings Go client, over AMQP 1.0", supports: (*workload.Workload).Streams, producer: amqp, consumer: amqp},
+	{name: "container", about: "the Go client, receiving in a listener container", supports: only("pipeline", "fanout"), producer: amqp, consumer: container},
 	{name: "nats", about: "nats.go", supports: (*workload.Workload).Streams, producer: natsGo, consumer: natsGo},
 	{name: "stomp", about: "a lean STOMP 1.2 client", onlyVirtualTopics: true, supports: forSTOMP, producer: stomp, consumer: stomp},
-	{name: "openwire-to-qpid", about: "sending by one, receiving by the other", jvm: true, supports: onlyPipeline, producer: openwire, consumer: qpid},
-	{name: "qpid-to-openwire", about: "the reverse", jvm: true, supports: onlyPipeline, producer: qpid, consumer: openwire},
+	{name: "openwire-to-qpid", about: "sending by one, receiving by the other", jvm: true, supports: only("pipeline"), producer: openwire, consumer: qpid},
+	{name: "qpid-to-openwire", about: "the reverse", jvm: true, supports: only("pipeline"), producer: qpid, consumer: openwire},
 }
 
-func anyWorkload(*workload.Workload) bool    { return true }
-func onlyPipeline(w *workload.Workload) bool { return w.Name == "pipeline" }
+func anyWorkload(*workload.Workload) bool { return true }
+
+func only(names ...string) func(*workload.Workload) bool {
+	return func(w *workload.Workload) bool { return slices.Contains(names, w.Name) }
+}
 
 func forSTOMP(w *workload.Workload) bool {
 	return w.Streams() && w.Plain() && w.Width <= w.Consumers
@@ -54,6 +60,10 @@ func amqp(s *server) workload.Driver {
 		client.Dialer.TLS = s.lab.identity.client
 	}
 	return workload.Local(client)
+}
+
+func container(s *server) workload.Driver {
+	return workload.Local(containerClient{workload.AMQP{URL: s.amqpURL()}})
 }
 
 func (s *server) amqpURL() string { return s.either("amqp://", "amqps://") + s.addresses["amqp"] }

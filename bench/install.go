@@ -103,6 +103,7 @@ func (l *lab) javaCommand(target, class string, arguments ...string) (*exec.Cmd,
 	libraries, err := os.ReadFile(filepath.Join(target, "classpath"))
 	flags := []string{
 		"-XX:+UseParallelGC", "-Xms1g", "-Xmx4g", "-Dorg.slf4j.simpleLogger.defaultLogLevel=error",
+		"-XX:-UseDynamicNumberOfCompilerThreads", // A thread that ends takes its CPU time out of sight.
 		"-Djava.library.path=" + filepath.Join(target, "lib", "linux-x86_64"),
 	}
 	program := []string{"-cp", filepath.Join(target, "classes") + ":" + string(libraries), "tidings.bench." + class}

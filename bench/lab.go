@@ -25,8 +25,7 @@ type lab struct {
 	report    *report
 
 	servers  []*server
-	jvm      *process        // the JMS driver; nil until a client needs it
-	warm     map[string]bool // the clients that the driver has run
+	jvm      *process // the JMS driver; nil until a client needs it
 	runs     int
 	failures int
 }
@@ -79,7 +78,6 @@ func (l *lab) startJVM(ctx context.Context) error {
 	if err = errors.Join(err, os.RemoveAll(l.jvmSocket())); err != nil {
 		return err
 	}
-	l.warm = map[string]bool{}
 	l.jvm, err = startProcess(ctx, command, l.logOf("driver"), func() error { return accepts("unix", l.jvmSocket()) })
 	return err
 }

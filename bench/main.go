@@ -34,11 +34,12 @@ type options struct {
 	rate      int
 	backlog   int64
 
-	binary  string
-	out     string
-	scratch string
-	keep    bool
-	profile bool
+	artemisJournal string
+	binary         string
+	out            string
+	scratch        string
+	keep           bool
+	profile        bool
 }
 
 func main() {
@@ -83,9 +84,10 @@ func parseOptions(arguments []string, stderr io.Writer) (o options, err error) {
 	workloadNames := flags.String("workloads", "main", "main, wide, or any of "+names(workload.Catalog(), workloadName))
 	seconds := flags.Float64("seconds", 2, "how long the producers send in each run")
 	flags.IntVar(&o.repeats, "repeats", 3, "runs of each cell")
-	flags.DurationVar(&o.jvmWarmUp, "jvm-warm-up", 8*time.Second, "unmeasured load for a JVM that meets a client for the first time")
+	flags.DurationVar(&o.jvmWarmUp, "jvm-warm-up", 20*time.Second, "the longest wait, under load, for JVMs to stop compiling before a run")
 	flags.IntVar(&o.rate, "rate", 0, "messages a second in the latency workload (default half the best peer's rate in sync16)")
 	flags.Int64Var(&o.backlog, "backlog", 0, "messages in a backlog (default what the workload says)")
+	flags.StringVar(&o.artemisJournal, "artemis-journal", "ASYNCIO", "ASYNCIO (needs libaio), NIO or MAPPED")
 	flags.StringVar(&o.binary, "binary", "", "the tidings binary (default built from this checkout)")
 	flags.StringVar(&o.out, "out", filepath.Join("bench", "results"), "the directory for results, logs and profiles")
 	flags.StringVar(&o.scratch, "scratch", os.TempDir(), "where brokers keep their data; it must be on the disk to measure")

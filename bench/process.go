@@ -24,6 +24,8 @@ const (
 type process struct {
 	pid    int
 	exited chan struct{}
+	// handled counts the deliveries that have warmed it up, by client.
+	handled map[string]int64
 }
 
 // startProcess starts a command with its output appended to a log, and waits until ready succeeds.
@@ -38,7 +40,7 @@ func startProcess(ctx context.Context, command *exec.Cmd, log string, ready func
 	if err := command.Start(); err != nil {
 		return nil, err
 	}
-	p := &process{pid: command.Process.Pid, exited: make(chan struct{})}
+	p := &process{pid: command.Process.Pid, exited: make(chan struct{}), handled: map[string]int64{}}
 	go func() {
 		_ = command.Wait() // Its log says why it ended.
 		close(p.exited)

@@ -20,9 +20,8 @@ type server struct {
 	directory string
 	addresses map[string]string // by listener
 
-	tls     bool            // whether the messaging listeners use it
-	process *process        // nil when not running
-	warm    map[string]bool // the clients and cells that this process has served
+	tls     bool     // whether the messaging listeners use it
+	process *process // nil when not running
 }
 
 // startEmpty starts the broker on new addresses with no data, and without TLS records what that took.
@@ -52,7 +51,6 @@ func (s *server) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.warm = map[string]bool{}
 	if s.process, err = startProcess(ctx, command, s.lab.logOf(s.name), s.ready); err != nil {
 		return fmt.Errorf("start %s: %w", s.name, err)
 	}

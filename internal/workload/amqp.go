@@ -34,7 +34,8 @@ func (a AMQP) dial(ctx context.Context) (*tidings.Conn, error) {
 	return conn, err
 }
 
-func (d Destination) forClient() tidings.Destination {
+// ForClient returns d as the Go client names it.
+func (d Destination) ForClient() tidings.Destination {
 	if d.Topic {
 		return tidings.Topic(d.Name)
 	}
@@ -64,7 +65,7 @@ func (p *amqpProducer) Send(ctx context.Context, first int64, bodies [][]byte) e
 	for i, body := range bodies {
 		number := first + int64(i)
 		p.compose(number, body)
-		to := p.job.Targets[p.job.Target(number)].forClient()
+		to := p.job.Targets[p.job.Target(number)].ForClient()
 		if p.job.Sending == Confirmed {
 			return p.conn.Send(ctx, to, p.message)
 		}
@@ -117,7 +118,7 @@ func (a AMQP) Consumer(ctx context.Context, job *Job, connection int, inbox *Inb
 	for _, index := range job.Connections[connection] {
 		source := job.Sources[index]
 		consumer, err := conn.Subscribe(ctx, tidings.Subscription{
-			From: source.forClient(), Selector: source.Selector,
+			From: source.ForClient(), Selector: source.Selector,
 			Name: source.Subscription, Durable: source.Subscription != "", Shared: source.Shared,
 			Prefetch: min(tidings.DefaultPrefetch, prefetchBytes/job.BodyBytes),
 		})

@@ -63,8 +63,8 @@ func attach(t *testing.T, w workload.Workload, fault func(*workload.Inbox, int, 
 
 func find(t *testing.T, name string) workload.Workload {
 	t.Helper()
-	w, err := workload.Find(name)
-	require.NoError(t, err)
+	w, found := workload.Find(name)
+	require.True(t, found)
 	return w
 }
 
@@ -146,9 +146,4 @@ func TestADuplicateAfterTheLastDeliveryFailsTheTrial(t *testing.T) {
 	require.NoError(t, err)
 	again()
 	require.ErrorIs(t, trial.Close(), workload.ErrDuplicated)
-}
-
-func TestAnUnknownWorkloadListsTheKnownOnes(t *testing.T) {
-	_, err := workload.Find("fan-out")
-	require.ErrorContains(t, err, "fanout")
 }

@@ -6,11 +6,7 @@
 // what it receives. A Trial paces the drivers, keeps the books and does the timing.
 package workload
 
-import (
-	"fmt"
-	"slices"
-	"strings"
-)
+import "strings"
 
 // A Layout is the arrangement of destinations between producers and consumers.
 type Layout string
@@ -64,16 +60,13 @@ type Workload struct {
 }
 
 // Find returns the workload of that name from the Catalog.
-func Find(name string) (Workload, error) {
-	catalog := Catalog()
-	if i := slices.IndexFunc(catalog, func(w Workload) bool { return strings.EqualFold(w.Name, name) }); i >= 0 {
-		return catalog[i], nil
+func Find(name string) (Workload, bool) {
+	for _, w := range Catalog() {
+		if strings.EqualFold(w.Name, name) {
+			return w, true
+		}
 	}
-	var names []string
-	for _, w := range catalog {
-		names = append(names, w.Name)
-	}
-	return Workload{}, fmt.Errorf("no workload is named %q; choose from %s", name, strings.Join(names, ", "))
+	return Workload{}, false
 }
 
 // Copies is the number of deliveries that each message must cause.

@@ -8,8 +8,8 @@ import org.apache.activemq.artemis.core.server.ActiveMQServers;
 import org.apache.activemq.artemis.core.server.JournalType;
 
 /**
- * Runs Artemis with the journal that {@code artemis create} would choose. Arguments: the data
- * directory, the nanoseconds that one sync takes on its disk, then the listeners' URIs.
+ * Runs Artemis tuned for throughput. Arguments: the data directory, the journal type, the
+ * nanoseconds that one sync takes (which sets the journal's batching), then the listeners' URIs.
  */
 public final class Artemis {
     private Artemis() {
@@ -22,24 +22,25 @@ public final class Artemis {
                 .setCriticalAnalyzer(false) // It would take the pauses between turns for a hang.
                 .setMaxDiskUsage(-1);
         configuration.setBrokerInstance(new File(arguments[0]));
-        tuneJournal(configuration, Integer.parseInt(arguments[1]));
-        for (int i = 2; i < arguments.length; i++) {
+        tuneJournal(configuration, JournalType.valueOf(arguments[1]), Integer.parseInt(arguments[2]));
+        for (int i = 3; i < arguments.length; i++) {
             configuration.addAcceptorConfiguration("acceptor" + i, arguments[i]);
         }
         ActiveMQServers.newActiveMQServer(configuration).start();
         Thread.currentThread().join();
     }
 
-    private static void tuneJournal(Configuration configuration, int syncNanoseconds) {
-        if (!AIOSequentialFileFactory.isSupported()) {
-            throw new IllegalStateException("Artemis's fastest journal needs libaio: install libaio1 or libaio");
+    private static void tuneJournal(Configuration configuration, JournalType type, int syncNanoseconds) {
+        if (type == JournalType.ASYNCIO && !AIOSequentialFileFactory.isSupported()) {
+            throw new IllegalStateException("libaio is missing: install it, or pass -artemis-journal NIO");
         }
         configuration
-                .setJournalType(JournalType.ASYNCIO)
+                .setJournalType(type)
                 .setJournalDatasync(true)
                 .setJournalSyncTransactional(true)
                 .setJournalSyncNonTransactional(true)
                 .setJournalBufferTimeout_AIO(syncNanoseconds)
+                .setJournalBufferTimeout_NIO(syncNanoseconds)
                 .setJournalDeviceBlockSize(4096)
                 .setJournalMinFiles(10)
                 .setJournalPoolFiles(100)
