@@ -11,6 +11,7 @@
     <module>runner</module>
     <module>jakarta</module>
     <module>javax</module>
+    <module>artemis</module>
   </modules>
 
   <properties>
