@@ -177,12 +177,19 @@ func (x *bodyIndex) collectAll() {
 	x.unused = nil
 	for _, p := range x.pages {
 		for _, s := range p.slots {
-			if s.size != 0 && s.uses == 0 && s.edges()&first != 0 {
+			if s.size != 0 && s.uses == 0 && (s.edges()&first != 0 || x.headless(p.id(s))) {
 				x.unused = append(x.unused, p.id(s))
 			}
 		}
 		x.collect()
 	}
+}
+
+// headless reports whether a later piece of a body has lost the one before it, which
+// happens only to salvaged data.
+func (x *bodyIndex) headless(id ID) bool {
+	_, before := x.find(id - idStep)
+	return before == nil || before.edges()&last != 0
 }
 
 // free forgets a body's pieces.

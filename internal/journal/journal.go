@@ -117,9 +117,7 @@ func Open(log Log, o Options) (*Journal, error) {
 }
 
 // Entries yields a queue's durable entries in ID order. It is for use before Start.
-func (j *Journal) Entries(q QueueID) iter.Seq[Entry] {
-	return cmp.Or(j.ledger.queues[q], &entrySet{}).all()
-}
+func (j *Journal) Entries(q QueueID) iter.Seq[Entry] { return j.ledger.entries(q) }
 
 // Facts yields a table's durable facts in any order. It is for use before Start.
 // The values may be kept, but not changed.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 
@@ -91,6 +92,10 @@ func (l *ledger) queue(q QueueID) *entrySet {
 	return set
 }
 
+func (l *ledger) entries(q QueueID) iter.Seq[Entry] {
+	return cmp.Or(l.queues[q], &entrySet{}).all()
+}
+
 func (l *ledger) enqueue(q QueueID, e Entry) {
 	l.lastID = max(l.lastID, e.ID)
 	if l.queue(q).put(q, e) {
@@ -159,7 +164,9 @@ func (l *ledger) pagesLoaded() {
 		slices.SortFunc(set.pages, func(a, b *entryPage) int { return cmp.Compare(a.words[0], b.words[0]) })
 		for _, p := range set.pages {
 			for _, w := range p.words {
-				l.index.use(w.id(), +1)
+				if w.tag() != tagRemoved {
+					l.index.use(w.id(), +1)
+				}
 			}
 		}
 	}

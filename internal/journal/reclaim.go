@@ -107,10 +107,11 @@ func (r *reclaimer) copyForward(segments map[uint32]bool, out *batcher) (copied 
 	}
 	err = r.shelf.eachPiece(
 		func(at Position) bool { return segments[at.Segment()] },
-		func(f frame) {
+		func(f frame) error {
 			f.kind = frameCopy
 			out.add(f, nil)
 			copied += int64(len(f.data))
+			return out.err
 		},
 		func(at Position, err error) error {
 			if _, damaged := errors.AsType[*DamageError](err); !damaged {
@@ -120,5 +121,8 @@ func (r *reclaimer) copyForward(segments map[uint32]bool, out *batcher) (copied 
 			r.damaged[at.Segment()] = true
 			return nil
 		})
-	return copied, errors.Join(err, out.flush())
+	if err != nil {
+		return copied, err
+	}
+	return copied, out.flush()
 }

@@ -184,7 +184,7 @@ func (r *recovery) checkSegments() error {
 		if !present[segment] {
 			return r.ledger.eachPiece(
 				func(at Position) bool { return !present[at.Segment()] },
-				func(frame) {},
+				func(frame) error { return nil },
 				func(_ Position, err error) error { return err })
 		}
 	}

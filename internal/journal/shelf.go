@@ -148,26 +148,30 @@ func (s *shelf) livePieces(batch Batch, live []frame) ([]frame, error) {
 	return live, err
 }
 
-// eachPiece visits the live pieces in the wanted batches, and perhaps a few more.
-// It tells failed of each batch it cannot read, and stops if that returns an error.
-func (s *shelf) eachPiece(wanted func(Position) bool, visit func(frame), failed func(Position, error) error) error {
+// eachPiece visits the live pieces in the wanted batches, and perhaps a few more,
+// until visit fails. It tells failed of each batch it cannot read, and stops if
+// that returns an error.
+func (s *shelf) eachPiece(wanted func(Position) bool, visit func(frame) error, failed func(Position, error) error) error {
 	s.mu.Lock()
 	batches := s.index.batches(wanted)
 	s.mu.Unlock()
 	var done Position
+	var stop, err error
 	for _, at := range batches {
 		if at <= done {
 			continue
 		}
-		var err error
 		done, err = s.readPieces(at, func(f frame) error {
-			visit(f)
+			if stop == nil {
+				stop = visit(f)
+			}
 			return nil
 		})
-		if err != nil {
-			if err := failed(done, err); err != nil {
-				return err
-			}
+		if stop == nil && err != nil {
+			stop = failed(done, err)
+		}
+		if stop != nil {
+			return stop
 		}
 	}
 	return nil
