@@ -3,6 +3,7 @@ package journal
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/tidings-mq/tidings/internal/pack"
 )
@@ -19,6 +20,7 @@ type checkpoint struct {
 	rootBytes int64
 	// writtenBytes is what this checkpoint added to the log.
 	writtenBytes int64
+	began        time.Time
 }
 
 func (c *checkpoint) needs() needs {
@@ -70,7 +72,7 @@ func decodeRoot(data []byte) (*checkpoint, error) {
 func (l *ledger) beginCheckpoint(vacate map[uint32]bool) (c *checkpoint, owed []*image) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	c = &checkpoint{after: l.applied, lastID: l.lastID}
+	c = &checkpoint{after: l.applied, lastID: l.lastID, began: time.Now()}
 	l.tailBytes = 0
 	vacated := func(at Position) bool { return vacate[at.Segment()] }
 	for _, p := range l.pages() {

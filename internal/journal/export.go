@@ -172,8 +172,8 @@ func (x *bodyIndex) intact(id ID, unreadable map[Position]bool) bool {
 // importInto fills an empty log with exported batches, checkpoints it and closes it.
 func importInto(log Log, fill func(sink func([][]byte) error) error) error {
 	var err error
-	for range log.Scan(0) {
-		err = errors.New("the target already holds a journal; choose an empty directory")
+	for _, damage := range log.Scan(0) {
+		err = errors.Join(errors.New("the target already holds a journal; choose an empty directory"), damage)
 		break
 	}
 	if err == nil {

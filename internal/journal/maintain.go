@@ -12,6 +12,8 @@ const (
 	// tailPerCheckpoint keeps checkpoints to a small part of what is written: the
 	// next waits for a tail this many times the size of the last.
 	tailPerCheckpoint = 4
+	// checkpointPatience ends that wait when there is little traffic.
+	checkpointPatience = 10 * time.Second
 )
 
 // Maintain does all the checkpointing, reclaiming and spilling that is due. A
@@ -120,5 +122,6 @@ func (j *Journal) checkpointDue(vacate map[uint32]bool, space Space) bool {
 	if j.ledger.applied.Segment() <= max(c.after.Segment(), 1) || j.ledger.tailBytes == 0 {
 		return false
 	}
-	return j.ledger.tailBytes >= tailPerCheckpoint*c.writtenBytes || space.FreeBytes <= 0 && j.ledger.tailBytes >= c.rootBytes
+	return j.ledger.tailBytes >= tailPerCheckpoint*c.writtenBytes || space.FreeBytes <= 0 ||
+		time.Since(c.began) >= checkpointPatience
 }

@@ -280,7 +280,7 @@ func TestPowerCuts(t *testing.T) {
 
 func TestPowerCutsExposeAMissingSync(t *testing.T) {
 	for name, skip := range map[string]func(simfs.Op, string) bool{
-		"of a segment":     func(op simfs.Op, path string) bool { return op == simfs.Sync && strings.HasSuffix(path, ".log") },
+		"of a segment":     func(op simfs.Op, path string) bool { return op == simfs.Sync && strings.HasSuffix(path, ".segment") },
 		"of a spare":       func(op simfs.Op, path string) bool { return op == simfs.Sync && strings.Contains(path, "spare") },
 		"of the manifest":  func(op simfs.Op, path string) bool { return op == simfs.Sync && strings.HasSuffix(path, "manifest") },
 		"of the directory": func(op simfs.Op, _ string) bool { return op == simfs.SyncDir },

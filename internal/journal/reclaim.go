@@ -92,10 +92,10 @@ func (r *reclaimer) choose(n needs, space Space) map[uint32]bool {
 	}
 	chosen, budget := map[uint32]bool{}, segmentBytes
 	for _, u := range survey {
-		if budget <= 0 || r.damaged[u.Number] {
+		if budget <= 0 || garbage <= slack/2 || r.damaged[u.Number] {
 			break
 		}
-		chosen[u.Number], budget = true, budget-u.live
+		chosen[u.Number], budget, garbage = true, budget-u.live, garbage-u.garbage()
 	}
 	return chosen
 }

@@ -39,25 +39,23 @@ func (s *shelf) read(id ID) (*message.Message, error) {
 
 func (s *shelf) readSmall(id ID) (*message.Message, error) {
 	var wanted *message.Message
-	var found []body
-	err := s.readAround(id, func(f frame) error {
-		if f.edges != whole || ID(f.key) != id && s.cache.get(ID(f.key)) != nil {
-			return nil
-		}
-		// A copy, since one cached body must not keep a whole batch in memory.
-		m, err := message.Unmarshal(bytes.Clone(f.data))
+	var neighbours []body
+	err := s.readAround(id, func(f frame) (err error) {
+		// Copies, since one cached body must not keep a whole batch in memory.
 		if ID(f.key) == id {
-			wanted = m
-		} else if err != nil {
-			return nil // Whoever asks for that neighbour will hear of it.
-		}
-		if err == nil {
-			found = append(found, body{ID(f.key), m})
+			wanted, err = message.Unmarshal(bytes.Clone(f.data))
+		} else if f.edges == whole && s.cache.get(ID(f.key)) == nil {
+			if m, err := message.Unmarshal(bytes.Clone(f.data)); err == nil {
+				neighbours = append(neighbours, body{ID(f.key), m})
+			}
 		}
 		return err
 	})
-	s.admit(found)
-	return wanted, err
+	if err != nil {
+		return nil, err
+	}
+	s.admit(append(neighbours, body{id, wanted}))
+	return wanted, nil
 }
 
 func (s *shelf) readLarge(id ID, pieces int, size int64) (*message.Message, error) {

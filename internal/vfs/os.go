@@ -87,11 +87,11 @@ func (osFS) List(dir string) (map[string]int64, error) {
 		if entry.IsDir() {
 			continue
 		}
-		info, err := entry.Info()
-		if err != nil {
+		if info, err := entry.Info(); err == nil {
+			sizes[entry.Name()] = info.Size()
+		} else if !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
-		sizes[entry.Name()] = info.Size()
 	}
 	return sizes, nil
 }

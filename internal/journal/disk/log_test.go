@@ -22,7 +22,7 @@ import (
 
 var (
 	small        = disk.Options{SegmentBytes: 128 << 10}
-	firstSegment = filepath.Join("data", "0000000001.log")
+	firstSegment = filepath.Join("data", "0000000001.segment")
 	manifest     = filepath.Join("data", "manifest")
 )
 
@@ -119,7 +119,7 @@ func TestABadFinalBatchIsTrimmedAndReported(t *testing.T) {
 	texts, damage := scan(t, fs, disk.Options{Log: slog.New(slog.NewTextHandler(&logged, nil))})
 	require.Equal(t, []string{"one"}, texts)
 	require.Empty(t, damage)
-	require.Contains(t, logged.String(), "0000000001.log offset=19")
+	require.Contains(t, logged.String(), "0000000001.segment offset=19")
 }
 
 func TestABadFinalBatchAfterACleanStopIsDamage(t *testing.T) {

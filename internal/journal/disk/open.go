@@ -66,7 +66,7 @@ func Open(fs vfs.FS, dir string, o Options) (*Log, error) {
 	if o.StoreBytes != 0 && o.StoreBytes < MinStoreBytes {
 		return nil, fmt.Errorf("a store limit of %d bytes is too small; allow at least %d", o.StoreBytes, MinStoreBytes)
 	}
-	l := &Log{segmentSet: segmentSet{fs: fs, dir: dir, suffix: ".log"}, options: o, refusal: errReadOnly}
+	l := &Log{segmentSet: segmentSet{fs: fs, dir: dir, suffix: ".segment"}, options: o, refusal: errReadOnly}
 	l.scratch = newScratch(l)
 	if err := l.open(); err != nil {
 		return nil, errors.Join(fmt.Errorf("open data directory %s: %w", dir, err), l.Close())

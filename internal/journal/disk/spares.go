@@ -26,6 +26,9 @@ const (
 
 // Tend implements [journal.Log]. It makes the spares that are wanted, if the disk has room.
 func (l *Log) Tend() error {
+	if l.options.ReadOnly {
+		return errReadOnly
+	}
 	for range reservedSpares {
 		count, _, size := l.spareState()
 		if count >= reservedSpares {
@@ -117,6 +120,9 @@ func (l *Log) addSpare(path string, size int64) error {
 
 // Drop implements [journal.Store]. A segment of the size now wanted becomes a spare.
 func (l *Log) Drop(number uint32) error {
+	if l.options.ReadOnly {
+		return errReadOnly
+	}
 	segment, err := l.forget(number)
 	if err != nil {
 		return err
