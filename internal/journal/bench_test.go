@@ -122,6 +122,22 @@ func BenchmarkHugeBody(b *testing.B) {
 	}
 }
 
+func BenchmarkPurge(b *testing.B) {
+	s := sender{j: startReal(b, b.TempDir(), func(journal.Ticket) {})}
+	for range b.N {
+		s.send(16)
+	}
+	_, err := s.j.Flush()
+	require.NoError(b, err)
+	s.record.Reset()
+	s.record.DropQueue(0)
+	b.ReportAllocs()
+	b.ResetTimer()
+	s.j.Commit(&s.record, false)
+	_, err = s.j.Flush()
+	require.NoError(b, err)
+}
+
 func heapBytes() float64 {
 	runtime.GC()
 	var stats runtime.MemStats

@@ -98,6 +98,8 @@ func (c *cache) drop(ids []ID) {
 }
 
 func (c *cache) remove(id ID) {
-	c.bytes -= c.bodies[id].weight
-	delete(c.bodies, id)
+	if entry, found := c.bodies[id]; found {
+		c.bytes -= entry.weight
+		delete(c.bodies, id)
+	}
 }

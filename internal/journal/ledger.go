@@ -114,6 +114,11 @@ func (l *ledger) remove(q QueueID, id ID) {
 
 func (l *ledger) dropQueue(q QueueID) {
 	if set := l.queues[q]; set != nil {
+		count := 0
+		for _, p := range set.pages {
+			count += p.live
+		}
+		l.index.unused = slices.Grow(l.index.unused, count) // Once, since there may be millions.
 		for e := range set.all() {
 			l.index.use(e.ID, -1)
 		}

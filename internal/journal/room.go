@@ -33,11 +33,14 @@ func (j *Journal) measure() (Space, error) {
 // Room returns nil, or why new messages must be refused: an error that matches
 // [ErrFull], or the failure that stopped the journal. Commits are always taken, so
 // that a full store can be drained. It takes no lock.
-func (j *Journal) Room() error {
+func (j *Journal) Room() error { return j.RoomFor(0) }
+
+// RoomFor is like Room, and also refuses if a durable body of this size would not fit.
+func (j *Journal) RoomFor(bytes int) error {
 	if err := j.failure(); err != nil {
 		return err
 	}
-	if limit := j.room.limit.Load(); j.room.accepted.Load() >= limit.accepted {
+	if limit := j.room.limit.Load(); j.room.accepted.Load()+int64(bytes) >= limit.accepted {
 		return limit.space.Full
 	}
 	return j.transients.room()

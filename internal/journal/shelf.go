@@ -20,9 +20,13 @@ type shelf struct {
 	index bodyIndex
 }
 
+// readAheadBytes bounds the bodies that one read adds to the cache, so that many
+// consumers of small messages do not evict each other's.
+const readAheadBytes = 96 << 10
+
 var errNoPiece = errors.New("a batch lacks the message that the index places there")
 
-// read fetches a body from the store, and leaves it and its neighbours in the cache.
+// read fetches a body from the store, and leaves it and the next few in the cache.
 func (s *shelf) read(id ID) (*message.Message, error) {
 	s.mu.Lock()
 	pieces, size := s.index.extent(id)
@@ -40,13 +44,14 @@ func (s *shelf) read(id ID) (*message.Message, error) {
 func (s *shelf) readSmall(id ID) (*message.Message, error) {
 	var wanted *message.Message
 	var neighbours []body
+	budget := min(readAheadBytes, s.cache.limit/2)
 	err := s.readAround(id, func(f frame) (err error) {
 		// Copies, since one cached body must not keep a whole batch in memory.
 		if ID(f.key) == id {
 			wanted, err = message.Unmarshal(bytes.Clone(f.data))
-		} else if f.edges == whole && s.cache.get(ID(f.key)) == nil {
+		} else if wanted != nil && budget > 0 && f.edges == whole && s.cache.get(ID(f.key)) == nil {
 			if m, err := message.Unmarshal(bytes.Clone(f.data)); err == nil {
-				neighbours = append(neighbours, body{ID(f.key), m})
+				neighbours, budget = append(neighbours, body{ID(f.key), m}), budget-int64(weigh(m))
 			}
 		}
 		return err

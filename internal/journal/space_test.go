@@ -116,6 +116,29 @@ func TestADiskThatSomethingElseFilledCanBeDrained(t *testing.T) {
 	require.NoError(t, r.Room())
 }
 
+func TestABodyThatOverrunsTheDiskLeavesAWorkingStore(t *testing.T) {
+	r := newRig(t, func(r *rig) {
+		r.fs.SetCapacity(3 << 20)
+		r.options.CacheBytes = 1 << 20
+	})
+	require.NoError(t, r.RoomFor(1<<20))
+	require.ErrorIs(t, r.RoomFor(3<<20), journal.ErrFull)
+	var ids []journal.ID
+	for range 30_000 {
+		ids = append(ids, r.send(0, 1))
+	}
+	r.flush() // The checkpoint of these is larger than a segment.
+	r.send(3<<20, 2)
+	_, err := r.Flush()
+	require.ErrorIs(t, err, syscall.ENOSPC)
+
+	r.restart()
+	r.settle()
+	require.NoError(t, r.Room())
+	r.requireQueue(1, ids...)
+	r.requireQueue(2)
+}
+
 func TestAFailedWriteOrSyncStopsTheJournal(t *testing.T) {
 	for _, failing := range []simfs.Op{simfs.Write, simfs.Sync} {
 		t.Run(string(failing), func(t *testing.T) {

@@ -40,8 +40,9 @@ type Log struct {
 	manifest     manifest
 	manifestFile vfs.File
 	// refusal is why nothing may be written. A failed write or sync is never tried again.
-	refusal error
-	closed  bool
+	refusal       error
+	closed        bool
+	sparesToLeave int
 
 	// naming is held to add a spare. After a failure, kept in misnamed, none is added.
 	naming   sync.Mutex

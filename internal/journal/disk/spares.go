@@ -56,8 +56,13 @@ func (l *Log) spareState() (count int, bytes, nextBytes int64) {
 
 // takeSpare returns the next segment. If none is ready it makes one, as large as
 // the disk allows.
+//
+// Only the first call may take the last spare. So a write that overruns the disk
+// fails with one left, in which the log, once opened again, can checkpoint and reclaim.
 func (l *Log) takeSpare() (journal.Segment, error) {
-	for count, _, size := l.spareState(); count == 0; count, _, _ = l.spareState() {
+	leave := l.sparesToLeave
+	l.sparesToLeave = 1
+	for count, _, size := l.spareState(); count <= leave; count, _, _ = l.spareState() {
 		err := l.makeSpare(size, size <= firstSegmentBytes)
 		if size /= 2; err != nil && (size < minSegmentBytes || !vfs.IsFull(err)) {
 			return journal.Segment{}, err
