@@ -1,0 +1,149 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tidings-mq/tidings/internal/journal"
+	"github.com/tidings-mq/tidings/internal/message"
+)
+
+// A timer calls fire, under the engine's lock, once its time has come.
+type timer struct {
+	// at is zero while the timer is not set.
+	at    int64
+	order uint64
+	fire  func()
+}
+
+func timerBefore(a, b *timer) bool {
+	return a.at < b.at || a.at == b.at && a.order < b.order
+}
+
+func (e *Engine) setTimer(t *timer, at int64) {
+	e.stopTimer(t)
+	t.at, t.order = max(at, 1), e.next()
+	e.timers.Set(t)
+	if first, _ := e.timers.Min(); first == t {
+		signal(e.alarm)
+	}
+}
+
+// advanceTimer makes a timer fire no later than at.
+func (e *Engine) advanceTimer(t *timer, at int64) {
+	if t.at == 0 || at < t.at {
+		e.setTimer(t, at)
+	}
+}
+
+func (e *Engine) stopTimer(t *timer) {
+	if t.at != 0 {
+		e.timers.Delete(t)
+		t.at = 0
+	}
+}
+
+// batchSize bounds the work that a background step does under the lock.
+const batchSize = 512
+
+// longestWait bounds how late a timer fires after the clock has stepped.
+const longestWait = time.Second
+
+// Tick fires timers that are due, and returns how long to wait for the next.
+// [Engine.Run] calls it; a deterministic test calls it instead of Run.
+func (e *Engine) Tick() time.Duration {
+	e.lock()
+	defer e.unlock()
+	for range batchSize {
+		t, ok := e.timers.Min()
+		if !ok {
+			return longestWait
+		}
+		if t.at > e.now {
+			return time.Duration(min(t.at-e.now, longestWait.Milliseconds())) * time.Millisecond
+		}
+		e.stopTimer(t)
+		t.fire()
+	}
+	return 0
+}
+
+func (e *Engine) keepTime(ctx context.Context) {
+	wait := time.NewTimer(0)
+	defer wait.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-wait.C:
+		case <-e.alarm:
+		}
+		wait.Reset(e.Tick())
+	}
+}
+
+// later queues a chore: work that runs without the lock, so that it can read the disk.
+func (e *Engine) later(chore func()) {
+	e.chores = append(e.chores, chore)
+	signal(e.choreAdded)
+}
+
+// DoChore runs the oldest chore, and reports whether there was one.
+// [Engine.Run] calls it; a deterministic test calls it instead of Run.
+func (e *Engine) DoChore() bool {
+	e.mu.Lock()
+	if len(e.chores) == 0 {
+		e.mu.Unlock()
+		return false
+	}
+	chore := e.chores[0]
+	e.chores[0], e.chores = nil, e.chores[1:]
+	e.mu.Unlock()
+	chore()
+	return true
+}
+
+func (e *Engine) doChores(ctx context.Context) {
+	for ctx.Err() == nil {
+		if e.DoChore() {
+			e.journal.Throttle()
+			continue
+		}
+		select {
+		case <-ctx.Done():
+		case <-e.choreAdded:
+		}
+	}
+}
+
+// withBody reads the message of a flight as a chore, and then calls use under the
+// lock. If the message cannot be read or its queue has gone, the flight just ends.
+func (e *Engine) withBody(f flight, use func(*message.Message)) {
+	e.later(func() {
+		m, err := e.journal.Read(f.id())
+		e.lock()
+		defer e.unlock()
+		if err != nil || f.queue.deleted {
+			f.abandon(err)
+			return
+		}
+		use(m)
+	})
+}
+
+// abandon takes an unreadable message out of circulation. It stays in the journal,
+// so that it comes back if the store is repaired.
+func (f flight) abandon(cause error) {
+	q, e := f.queue, f.queue.engine
+	if cause != nil && !errors.Is(cause, journal.ErrGone) {
+		e.damage = fmt.Errorf("a message in %s cannot be read: %w", q, cause)
+		e.log.Error("message withheld, as it cannot be read", "queue", q.String(), "error", cause)
+	}
+	if !f.is(durable) {
+		e.journal.Release(f.id())
+	}
+	q.depth--
+	f.land()
+}

@@ -1,0 +1,191 @@
+// Package engine holds every JMS rule: queues, topics, subscriptions, routes,
+// transactions and processes, as one state machine over one journal.
+//
+// One mutex guards all of it, and nothing waits for a disk or a socket while
+// holding it. A call changes memory and describes the change in a journal record.
+// Once that record is synced its messages become visible and its caller is
+// confirmed. Work that needs a message's body from the disk runs beside the
+// engine, as a chore.
+package engine
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/tidwall/btree"
+
+	"github.com/tidings-mq/tidings/internal/journal"
+	"github.com/tidings-mq/tidings/internal/message"
+)
+
+// Options are an engine's surroundings. A zero field has the usual value.
+type Options struct {
+	Now func() time.Time
+	Log *slog.Logger
+}
+
+// An Engine is a running broker without its sockets.
+type Engine struct {
+	journal *journal.Journal
+	clock   func() time.Time
+	log     *slog.Logger
+	id      string
+	// alarm and choreAdded wake the two goroutines of Run.
+	alarm, choreAdded chan struct{}
+
+	mu sync.Mutex
+	// now is the time of the current call, in Unix milliseconds.
+	now      int64
+	settings Settings
+	routes   []*route
+	stopped  error
+	damage   error
+	observer func(Fate)
+
+	catalog
+	clients
+	commits
+	duplicates
+	branches map[XID]*Tx
+	timers   *btree.BTreeG[*timer]
+	chores   []func()
+	// sequence numbers timers, connections and walks over the routes.
+	sequence     uint64
+	lastInstance uint64
+	tidyTimer    timer
+	// expiringSince is since when this engine has had a subscription expiry.
+	expiringSince int64
+
+	// Scratch space for routing a message.
+	walk    walk
+	targets []target
+
+	// What the current call leaves for unlock to finish.
+	restless []*queue
+	draining []*Consumer
+	waking   []*Conn
+}
+
+// Open rebuilds an engine from its journal and applies the settings.
+func Open(j *journal.Journal, s Settings, o Options) (*Engine, error) {
+	e := &Engine{
+		journal: j, clock: o.Now, log: cmp.Or(o.Log, slog.Default()),
+		alarm: make(chan struct{}, 1), choreAdded: make(chan struct{}, 1),
+		catalog: newCatalog(), clients: newClients(), branches: map[XID]*Tx{},
+		timers: btree.NewBTreeGOptions(timerBefore, btree.Options{NoLocks: true}),
+	}
+	if e.clock == nil {
+		e.clock = time.Now
+	}
+	e.lock()
+	defer e.unlock()
+	if err := e.adopt(s); err != nil {
+		return nil, err
+	}
+	if err := e.restore(); err != nil {
+		return nil, err
+	}
+	return e, e.declare()
+}
+
+// Run serves until ctx ends, when it returns nil, or until the journal fails.
+// Either way every connection is closed.
+func (e *Engine) Run(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	failure := make(chan error, 1)
+	e.journal.Start(e.Synced, func(err error) { failure <- err })
+	var workers sync.WaitGroup
+	workers.Go(func() { e.keepTime(ctx) })
+	workers.Go(func() { e.doChores(ctx) })
+	defer workers.Wait()
+	defer cancel()
+
+	select {
+	case <-ctx.Done():
+		e.stop(Refuse(ErrUnavailable, "the broker is stopping"))
+		return nil
+	case err := <-failure:
+		e.stop(Refuse(ErrUnavailable, "the broker's journal failed: %v", err))
+		return err
+	}
+}
+
+func (e *Engine) stop(cause error) {
+	e.lock()
+	defer e.unlock()
+	e.stopped = cause
+	for _, c := range e.conns {
+		// The broker's stop is no fault of the messages in flight.
+		c.evict(Clean, cause)
+	}
+}
+
+// ID names the engine. It survives restarts.
+func (e *Engine) ID() string { return e.id }
+
+// Health returns nil, or what keeps the engine from serving in full.
+func (e *Engine) Health() error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return cmp.Or(e.stopped, e.journal.Room(), e.damage)
+}
+
+func (e *Engine) lock() {
+	e.mu.Lock()
+	e.now = e.clock().UnixMilli()
+}
+
+// unlock ends a call: it dispatches what the call made possible, hands its record
+// to the journal, and wakes the connections that have new events.
+func (e *Engine) unlock() {
+	e.commit(nil)
+	for len(e.restless) > 0 {
+		e.dispatch()
+		e.commit(nil)
+	}
+	e.finishDrains()
+
+	var few [16]*Conn
+	waking := append(few[:0], e.waking...)
+	e.waking = reset(e.waking)
+	e.mu.Unlock()
+	for _, c := range waking {
+		c.client.Wake()
+	}
+}
+
+func (e *Engine) next() uint64 {
+	e.sequence++
+	return e.sequence
+}
+
+// permit returns an error unless the client may act on the destination.
+func (c *Client) permit(action Action, d message.Destination) error {
+	if c.May == nil || d.Kind.IsTemporary() || c.May(action, d) {
+		return nil
+	}
+	return Refuse(ErrForbidden, "user %q may not %s %s; grant it under permissions", c.User, verbs[action], d)
+}
+
+var verbs = map[Action]string{
+	ActionSend: "send to", ActionConsume: "consume from", ActionCreate: "create", ActionManage: "manage",
+}
+
+// reset empties a scratch slice for reuse, unless one large call has bloated it.
+func reset[T any](s []T) []T {
+	if cap(s) > 1<<14 {
+		return nil
+	}
+	clear(s)
+	return s[:0]
+}
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
