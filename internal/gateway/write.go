@@ -1,0 +1,162 @@
+package gateway
+
+import (
+	"sync"
+	"time"
+)
+
+const (
+	// batchBytes is how much output is gathered from events for one write.
+	batchBytes = 128 << 10
+	// maxPooledBytes is the largest buffer that outlives the frame that needed it.
+	maxPooledBytes = 2 << 20
+)
+
+// A buffer is storage that connections borrow while they are busy.
+type buffer struct{ bytes []byte }
+
+// keep adopts storage that has grown, unless it is too large to keep around.
+func (b *buffer) keep(grown []byte) {
+	if cap(grown) <= maxPooledBytes {
+		b.bytes = grown[:0]
+	}
+}
+
+var outputPool = sync.Pool{New: func() any { return new(buffer) }}
+
+// output is the state of a Socket's sending side.
+//
+// Invariant: bytes leave in the order in which they were appended to Out, as
+// only the writer writes while busy is set.
+type output struct {
+	direct   *directWriter // nil if the connection cannot be written without waiting
+	borrowed *buffer       // the storage of Out
+	sent     int           // how much of Out a direct write has taken
+	busy     bool          // the writer has bytes that the kernel has not taken yet
+	broken   bool          // a write has failed, and output is discarded
+	waiters  []func()      // to call when Out is written
+	answers  int           // bytes that Receive has added to Out
+}
+
+func (s *Socket) borrowOut() {
+	if s.output.borrowed == nil {
+		s.output.borrowed, _ = outputPool.Get().(*buffer)
+		s.Out = s.output.borrowed.bytes[:0]
+	}
+}
+
+// WhenWritten runs f like a Session call once the connection has taken all that
+// is in Out now. Such calls come in order, and not after a failed write or the
+// Session's end. The client's reaction to the bytes may be received before f runs.
+func (s *Socket) WhenWritten(f func()) { s.output.waiters = append(s.output.waiters, f) }
+
+// A batch is output that has been detached from Out.
+type batch struct {
+	storage *buffer
+	unsent  []byte
+	waiters []func()
+}
+
+// takeOut starts a new Out. The caller passes the old one to retire once it is written.
+func (s *Socket) takeOut() batch {
+	b := batch{s.output.borrowed, s.Out[s.output.sent:], s.output.waiters}
+	if b.storage != nil {
+		b.storage.keep(s.Out)
+	}
+	if len(s.Out) > 0 {
+		s.keepAlive.lastWrite = time.Since(s.opened)
+	}
+	s.Out, s.output.borrowed, s.output.waiters = nil, nil, nil
+	s.output.sent, s.output.answers = 0, 0
+	return b
+}
+
+func (s *Socket) retire(b batch) {
+	if b.storage != nil {
+		outputPool.Put(b.storage)
+	}
+	for _, f := range b.waiters {
+		if !s.ended && !s.output.broken {
+			s.turn(f)
+		}
+	}
+}
+
+// hasOutput also counts an empty Out that has storage to return.
+func (s *Socket) hasOutput() bool { return s.output.borrowed != nil }
+
+// flush sends as much of Out as the kernel takes at once, and leaves the rest
+// and any waiting events to the writer. It never waits for the client.
+func (s *Socket) flush() {
+	for s.hasOutput() && !s.output.busy {
+		if s.output.direct != nil && len(s.Out) > s.output.sent {
+			s.output.sent += s.output.direct.write(s.Out[s.output.sent:])
+		}
+		if len(s.Out) > s.output.sent {
+			s.output.busy = true
+			s.wakeWriter()
+			return
+		}
+		s.retire(s.takeOut())
+	}
+	// A busy writer looks for events by itself when its write returns.
+	if !s.output.busy && s.hasEvents() {
+		s.wakeWriter()
+	}
+}
+
+func (s *Socket) wakeWriter() {
+	select {
+	case s.work <- struct{}{}:
+	default:
+	}
+}
+
+func (s *Socket) writeLoop() {
+	for range s.work {
+		if ended := s.writeAll(); ended {
+			break
+		}
+	}
+	// The reader sees the client hang up in turn, or its deadline pass.
+	if half, ok := s.conn.(interface{ CloseWrite() error }); !ok || half.CloseWrite() != nil {
+		_ = s.conn.Close()
+	}
+}
+
+// writeAll handles events and writes until neither is left to do.
+func (s *Socket) writeAll() (ended bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for {
+		if !s.ended {
+			s.turn(s.handleEvents)
+		}
+		b := s.takeOut()
+		s.drained.Signal()
+		if len(b.unsent) > 0 && !s.output.broken {
+			s.write(b.unsent)
+		}
+		s.retire(b)
+		if !s.hasOutput() && !s.hasEvents() {
+			s.output.busy = false
+			return s.ended
+		}
+	}
+}
+
+// write waits for the client without the lock. A failure does not end the socket
+// at once, because what the client sent before it left has yet to be read.
+func (s *Socket) write(data []byte) {
+	s.output.busy = true
+	s.mu.Unlock()
+	_, err := s.conn.Write(data)
+	s.mu.Lock()
+	if err != nil {
+		s.output.broken = true
+		s.drained.Signal()
+		if !s.ended {
+			s.hangUpWithin(closeGrace)
+		}
+	}
+}
