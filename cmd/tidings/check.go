@@ -1,0 +1,46 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidings-mq/tidings/server"
+)
+
+func newCheckCommand() *cobra.Command {
+	var show bool
+	command := &cobra.Command{
+		Use:   "check [FILE]",
+		Short: "Validate a configuration file",
+		Long: `Validate a configuration file, and the TLS files that it names, as serve would
+with the same flags and variables. It opens no port and no data directory.`,
+		Example: `  tidings check tidings.yaml
+  tidings check tidings.yaml --print --openwire 0.0.0.0:61616`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	command.Flags().BoolVar(&show, "print", false, "print the settings as they were understood, without password hashes")
+	settings := addSettingFlags(command.Flags())
+	command.RunE = func(command *cobra.Command, files []string) error {
+		if len(files) > 0 {
+			settings.file = files[0]
+		}
+		if settings.file == "" {
+			return exitError{errors.New("name the file to check"), exitUsage}
+		}
+		c, err := settings.load()
+		if err != nil {
+			return err
+		}
+		if err := server.Check(c); err != nil {
+			return err
+		}
+		if show {
+			return c.WithoutSecrets().Write(command.OutOrStdout())
+		}
+		_, err = fmt.Fprintln(command.OutOrStdout(), settings.file, "is valid")
+		return err
+	}
+	return command
+}

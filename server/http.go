@@ -1,0 +1,90 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/pprof"
+	"time"
+
+	"github.com/tidings-mq/tidings/internal/broker"
+)
+
+const (
+	httpIdleTimeout   = 2 * time.Minute
+	httpShutdownGrace = time.Second
+)
+
+// routes returns all that the HTTP listeners serve. The health checks need no
+// login and no particular host name, as a probe has neither.
+func (s *Server) routes() http.Handler {
+	guarded := http.NewServeMux()
+	if s.options.Profiling {
+		guarded.Handle("/debug/pprof/", profiles())
+	}
+
+	open := http.NewServeMux()
+	open.HandleFunc("GET /healthz", s.answerHealth(http.StatusOK))
+	open.HandleFunc("GET /readyz", s.answerHealth(http.StatusServiceUnavailable))
+	open.Handle("/", s.broker.Guard(guarded))
+	return open
+}
+
+// answerHealth says "ok", or else what is wrong, with the given status. Liveness
+// stays 200, since a restart mends neither a full disk nor a long recovery.
+func (s *Server) answerHealth(statusWhenUnwell int) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Cache-Control", "no-store")
+		if err := s.Ready(); err != nil {
+			http.Error(w, err.Error(), statusWhenUnwell)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	}
+}
+
+func profiles() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("/debug/pprof/", pprof.Index)
+	mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
+	mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !broker.IdentityOf(r.Context()).IsAdmin() {
+			http.Error(w, "profiles are for users with admin: true", http.StatusForbidden)
+			return
+		}
+		mux.ServeHTTP(w, r)
+	})
+}
+
+func (s *Server) serveHTTP(ctx context.Context) {
+	limits := s.broker.Limits()
+	web := &http.Server{
+		Handler:           s.routes(),
+		ReadHeaderTimeout: limits.LoginTimeout,
+		MaxHeaderBytes:    limits.LoginBytes,
+		IdleTimeout:       httpIdleTimeout,
+		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+	}
+	for _, l := range s.listeners {
+		if l.Protocol == HTTP {
+			s.running.Go(func() {
+				if err := web.Serve(l.socket); ctx.Err() == nil {
+					s.log.Error("the HTTP listener failed", "cause", err)
+				}
+			})
+		}
+	}
+	s.running.Go(func() {
+		<-ctx.Done()
+		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), httpShutdownGrace)
+		defer cancel()
+		if errors.Is(web.Shutdown(grace), context.DeadlineExceeded) {
+			_ = web.Close()
+		}
+	})
+}

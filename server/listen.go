@@ -1,0 +1,92 @@
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"golang.org/x/net/netutil"
+
+	"github.com/tidings-mq/tidings/internal/config"
+	"github.com/tidings-mq/tidings/internal/gateway"
+)
+
+// gateways starts a session for each messaging protocol.
+var gateways = map[string]func(*gateway.Socket) gateway.Session{}
+
+// acceptRetryDelay is the pause after a failed accept, which usually means that
+// the process has run out of file descriptors.
+const acceptRetryDelay = time.Second
+
+type listener struct {
+	config.Listener
+
+	socket net.Listener
+}
+
+// Address returns the host and port of the broker's first listener for a protocol,
+// or "" if there is none. It has the real port where port 0 was asked for.
+func (s *Server) Address(protocol string) string { return s.FactoryAddress("", protocol) }
+
+// FactoryAddress is like [Server.Address] for the listeners of a factory.
+func (s *Server) FactoryAddress(factory, protocol string) string {
+	for _, l := range s.listeners {
+		if l.Factory == factory && l.Protocol == protocol {
+			return l.socket.Addr().String()
+		}
+	}
+	return ""
+}
+
+// bind opens the listeners, which close when ctx ends.
+func (s *Server) bind(ctx context.Context, wanted []config.Listener) error {
+	for _, l := range wanted {
+		socket, err := new(net.ListenConfig).Listen(ctx, "tcp", l.Address)
+		if err != nil {
+			return fmt.Errorf("the %s listener: %w; choose another address, or off", l.Protocol, err)
+		}
+		if l.Protocol == HTTP { // the broker counts the other protocols' sockets
+			socket = netutil.LimitListener(socket, s.broker.Limits().Connections)
+		}
+		if l.TLS {
+			socket = tls.NewListener(socket, s.secrets.listenerConfig())
+		}
+		s.listeners = append(s.listeners, &listener{l, socket})
+		s.running.Go(func() {
+			<-ctx.Done()
+			_ = socket.Close()
+		})
+		log := s.log
+		if l.Factory != "" {
+			log = log.With("factory", l.Factory)
+		}
+		log.Info("listening", "protocol", l.Protocol, "address", socket.Addr().String(), "tls", l.TLS)
+	}
+	return nil
+}
+
+func (s *Server) serveMessaging() {
+	for _, l := range s.listeners {
+		if gateways[l.Protocol] != nil {
+			s.running.Go(func() { s.accept(l) })
+		}
+	}
+}
+
+func (s *Server) accept(l *listener) {
+	for {
+		conn, err := l.socket.Accept()
+		switch {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case err != nil:
+			s.log.Error("cannot accept clients; check the limit on open files", "protocol", l.Protocol, "cause", err)
+			time.Sleep(acceptRetryDelay)
+		default:
+			go s.serveClient(conn, l.Listener.Listener) // the store waits for it
+		}
+	}
+}

@@ -1,0 +1,189 @@
+// Package server assembles a Tidings broker from a [Config]. It is what `tidings
+// serve` runs, and what a program that embeds the broker calls.
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"reflect"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tidings-mq/tidings/internal/broker"
+	"github.com/tidings-mq/tidings/internal/config"
+	"github.com/tidings-mq/tidings/internal/vfs"
+)
+
+// A Config has a field for each key of the configuration file. The zero value
+// serves the usual ports on loopback.
+type Config = config.Config
+
+// The protocols, for [Server.Address] and [Config.SetListen].
+const (
+	OpenWire = config.OpenWire
+	AMQP     = config.AMQP
+	STOMP    = config.STOMP
+	HTTP     = config.HTTP
+)
+
+// LoadConfig reads a configuration file.
+func LoadConfig(file string) (*Config, error) { return config.Load(file) }
+
+// ParseConfig reads the text of a configuration file.
+func ParseConfig(text string) (*Config, error) { return config.Parse("configuration", []byte(text)) }
+
+// Options are what the program that runs a server decides, rather than its operator.
+type Options struct {
+	// Log defaults to [slog.Default].
+	Log *slog.Logger
+	// Profiling serves Go's profiles to administrators at /debug/pprof/.
+	Profiling bool
+
+	openLog logOpener // nil for files in the data directory
+}
+
+// A Server is a running broker. Its methods are goroutine-safe.
+type Server struct {
+	options   Options
+	log       *slog.Logger
+	broker    *broker.Broker
+	listeners []*listener
+	secrets   *certificates // nil without TLS
+	config    atomic.Pointer[Config]
+	state     atomic.Pointer[state]
+
+	reloading sync.Mutex // keeps a reload from missing an engine that is being opened
+	stop      context.CancelFunc
+	running   sync.WaitGroup
+	closeErr  error // written before running is done
+}
+
+// Check reports all that would keep [Start] or [Server.Reload] from accepting c,
+// short of busy ports and the data directory.
+func Check(c *Config) error {
+	if err := c.Check(); err != nil {
+		return err
+	}
+	_, err := loadCertificates(c.TLS, slog.Default())
+	return err
+}
+
+// Start recovers the data directory and returns once clients are being served.
+// The server keeps c, which must not change afterwards.
+func Start(c *Config, o Options) (*Server, error) {
+	if err := c.Check(); err != nil {
+		return nil, err
+	}
+	s := &Server{options: o, log: cmp.Or(o.Log, slog.Default())}
+	if o.openLog == nil {
+		s.options.openLog = diskLog(vfs.OS)
+	}
+	s.config.Store(c)
+	s.state.Store(&state{down: errStarting})
+	s.broker = broker.New(nil, c.Broker(), s.log)
+
+	ctx, stop := context.WithCancel(context.Background())
+	s.stop = stop
+	if err := s.start(ctx, c); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// start binds first, so that a busy port is reported before a long recovery, and
+// health checks are answered during one.
+func (s *Server) start(ctx context.Context, c *Config) (err error) {
+	if s.secrets, err = loadCertificates(c.TLS, s.log); err != nil {
+		return err
+	}
+	if err := s.bind(ctx, c.Listeners()); err != nil {
+		return err
+	}
+	s.serveHTTP(ctx)
+	first, err := s.openStore()
+	if err != nil {
+		return err
+	}
+	s.running.Go(func() { s.supervise(ctx, first) })
+	s.serveMessaging()
+	s.log.Info("ready", "version", Version(), "data", c.DataDirectory())
+	return nil
+}
+
+// Close tells clients that the broker is stopping, makes all that it has accepted
+// durable, and releases the ports and the data directory. It may be called again.
+func (s *Server) Close() error {
+	s.stop()
+	s.running.Wait()
+	return s.closeErr
+}
+
+// Ready returns nil if clients are served and their messages accepted, or else why not.
+func (s *Server) Ready() error {
+	current := s.state.Load()
+	if current.down != nil {
+		return current.down
+	}
+	return current.engine.Health()
+}
+
+// Reload applies a new configuration, or returns why it keeps the old one. It
+// deletes no messages. What only a restart can change is logged and left as it is.
+func (s *Server) Reload(c *Config) error {
+	s.reloading.Lock()
+	defer s.reloading.Unlock()
+	if err := Check(c); err != nil {
+		return err
+	}
+	for _, l := range s.listeners {
+		if err := c.CheckExposure(l.Address); err != nil {
+			return fmt.Errorf("a listener stays open until a restart: %w", err)
+		}
+	}
+	if current := s.state.Load(); current.down == nil {
+		if err := current.engine.Configure(c.Engine()); err != nil {
+			return err
+		}
+	}
+	s.broker.Configure(c.Broker())
+
+	next, old := *c, s.config.Load()
+	if fixed := s.changesNeedingRestart(old, c); len(fixed) > 0 {
+		s.log.Warn("some changes take effect only after a restart", "keys", fixed)
+	}
+	next.Data, next.TLS, next.WebSocketOrigins = old.Data, old.TLS, old.WebSocketOrigins
+	next.Limits.Memory, next.Limits.Store, next.Limits.Scratch = old.Limits.Memory, old.Limits.Store, old.Limits.Scratch
+	next.Limits.FreeDisk, next.Log.Format = old.Limits.FreeDisk, old.Log.Format
+	s.config.Store(&next)
+	s.log.Info("configuration reloaded")
+	return nil
+}
+
+func (s *Server) changesNeedingRestart(old, next *Config) []string {
+	var bound []config.Listener
+	for _, l := range s.listeners {
+		bound = append(bound, l.Listener)
+	}
+	var keys []string
+	for key, values := range map[string][2]any{
+		"data":              {old.Data, next.Data},
+		"listen":            {bound, next.Listeners()},
+		"tls":               {old.TLS, next.TLS},
+		"websocket-origins": {old.WebSocketOrigins, next.WebSocketOrigins},
+		"limits.memory":     {old.Limits.Memory, next.Limits.Memory},
+		"limits.store":      {old.Limits.Store, next.Limits.Store},
+		"limits.scratch":    {old.Limits.Scratch, next.Limits.Scratch},
+		"limits.free-disk":  {old.Limits.FreeDisk, next.Limits.FreeDisk},
+		"log.format":        {old.Log.Format, next.Log.Format},
+	} {
+		if !reflect.DeepEqual(values[0], values[1]) {
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	return keys
+}
