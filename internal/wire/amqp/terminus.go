@@ -38,6 +38,11 @@ const (
 // Has reports whether the terminus lists a capability.
 func (t *Terminus) Has(capability Symbol) bool { return slices.Contains(t.Capabilities, capability) }
 
+// Filter returns an entry for a source's filter set.
+func Filter(key Symbol, descriptor Descriptor, value any) Pair {
+	return Pair{key, Described{uint64(descriptor), value}}
+}
+
 func (e Encoder) node(t *Terminus) Encoder {
 	return e.optionalString(t.Address).nonzeroUint(t.Durable).optionalSymbol(t.ExpiryPolicy).
 		nonzeroUint(t.Timeout).flag(t.Dynamic).pairs(t.DynamicProperties)

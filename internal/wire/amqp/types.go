@@ -55,6 +55,13 @@ func (m Map) Text(key Symbol) string {
 	return ""
 }
 
+// Int returns the integer of any width under a key, or zero.
+func (m Map) Int(key Symbol) int64 {
+	encoded, _ := Encoder(nil).number(m.Get(key))
+	n, _ := Raw(encoded).Int()
+	return n
+}
+
 // An Optional is a field whose absence differs from its zero value.
 type Optional[T any] struct {
 	Value T
