@@ -184,6 +184,7 @@ func (k *consumer) deliver(event *engine.Event) {
 	}
 	c.header = m.AppendDeliveryHeader(c.header[:0], event.Failures, now)
 	if size := uint64(len(c.header) + len(m.Data)); k.maxMessageBytes != 0 && size > k.maxMessageBytes {
+		k.link.stop(engine.Clean) // No message is to blame.
 		k.fail(wire.Errorf(wire.MessageSizeExceeded,
 			"the next message has %d bytes; raise the link's max-message-size of %d", size, k.maxMessageBytes))
 		return

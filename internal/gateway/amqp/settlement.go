@@ -45,7 +45,8 @@ func (s *settlement) flush() {
 }
 
 func (s *session) disposition(p *wire.Disposition) {
-	if p.Role == wire.Sender || !p.Settled && !p.State.IsTerminal() {
+	backwards := int32(p.Last-p.First) < 0
+	if p.Role == wire.Sender || backwards || !p.Settled && !p.State.IsTerminal() {
 		return
 	}
 	if span := p.Last - p.First; uint64(span) < uint64(len(s.unsettled)) {

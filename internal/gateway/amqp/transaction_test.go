@@ -1,0 +1,94 @@
+package amqp_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	wire "github.com/tidings-mq/tidings/internal/wire/amqp"
+	"github.com/tidings-mq/tidings/tidingstest"
+)
+
+func (p *peer) declare(coordinator uint32) []byte {
+	state := p.send(p.transfer(coordinator, wire.Encoder(nil).Control(wire.Control{})))
+	require.Equal(p.t, wire.Declared, state.Outcome)
+	return state.Transaction
+}
+
+func commit(id []byte) []byte {
+	return wire.Encoder(nil).Control(wire.Control{Discharge: true, Transaction: id})
+}
+
+func (p *peer) sendIn(id []byte, handle uint32, payload []byte) wire.State {
+	transfer := p.transfer(handle, payload)
+	transfer.State.Transaction = id
+	return p.send(transfer)
+}
+
+func marked(producer string, sequence uint64, body []byte) []byte {
+	e := wire.Encoder(nil).Header(wire.Header{Durable: true}).Describe(wire.AnnotationsSection)
+	e = e.Open().Symbol(wire.ProducerAnnotation).String(producer).Symbol(wire.SequenceAnnotation).Ulong(sequence).CloseMap(len(e))
+	return append(e, body...)
+}
+
+func connectAs(t *testing.T, b *tidingstest.Broker, id string) *peer {
+	return dial(t, b).open(&wire.Open{Properties: wire.Map{{Key: wire.ConnectionIDProperty, Value: id}}})
+}
+
+func TestTransactionsOfOneSessionEndApart(t *testing.T) {
+	p := connect(t, tidingstest.Start(t))
+	coordinator, sender := p.sender(wire.Terminus{Coordinator: true}), p.sender(wire.Terminus{Address: "q"})
+	good, spoiled, abandoned := p.declare(coordinator), p.declare(coordinator), p.declare(coordinator)
+	for body, id := range map[string][]byte{"good": good, "spoiled": spoiled, "abandoned": abandoned} {
+		assert.Equal(t, wire.State{Outcome: wire.Accepted, Transaction: id}, p.sendIn(id, sender, text(body)))
+	}
+	assert.Equal(t, wire.Rejected, p.sendIn(spoiled, sender, []byte("junk")).Outcome)
+	assert.Equal(t, wire.TransactionRollback, p.send(p.transfer(coordinator, commit(spoiled))).Error.Condition)
+	assert.Equal(t, wire.Accepted, p.send(p.transfer(coordinator, commit(good))).Outcome)
+	p.write(&wire.Detach{Handle: coordinator, Closed: true})
+	expect[*wire.Detach](p)
+	assert.Equal(t, wire.UnknownTransaction, p.sendIn(abandoned, sender, text("late")).Error.Condition)
+	p.expectExactly("q", "good")
+}
+
+func TestResendsAreDroppedOnlyForTheConnectionsOwnProducers(t *testing.T) {
+	b := tidingstest.Start(t)
+	for _, id := range []string{"one", "one", "two"} {
+		p := connectAs(t, b, id)
+		state := p.send(p.transfer(p.sender(wire.Terminus{Address: "q"}), marked("one/p", 1, text(id))))
+		assert.Equal(t, wire.Accepted, state.Outcome)
+	}
+	connect(t, b).expectExactly("q", "one", "two")
+}
+
+func TestAReconnectLearnsWhetherItsCommitTookPlace(t *testing.T) {
+	b := tidingstest.Start(t)
+	p := connectAs(t, b, "one")
+	coordinator := p.sender(wire.Terminus{Coordinator: true})
+	id := p.declare(coordinator)
+	p.sendIn(id, p.sender(wire.Terminus{Address: "q"}), marked("one/p", 1, text("work")))
+	p.send(p.transfer(coordinator, marked("one/tx", 7, commit(id))))
+	b.Restart()
+
+	ask := func(p *peer, sequence uint64) any {
+		question := wire.Map{{Key: wire.CommittedProperty, Value: []any{"one/tx", sequence}}}
+		return p.attach(&wire.Attach{Role: wire.Receiver, Properties: question}).Properties.Get(wire.CommittedProperty)
+	}
+	p = connectAs(t, b, "one")
+	assert.Equal(t, true, ask(p, 7))
+	assert.Equal(t, false, ask(p, 8))
+	assert.Nil(t, ask(connectAs(t, b, "two"), 7))
+}
+
+func TestADurableSubscriptionIsResumedByItsNameAlone(t *testing.T) {
+	p := dial(t, tidingstest.Start(t)).open(&wire.Open{ContainerID: "app"})
+	source := &wire.Terminus{Address: "topic:t", Durable: wire.DurableUnsettledState}
+	p.write(&wire.Detach{Handle: p.attach(&wire.Attach{Name: "name", Role: wire.Receiver, Source: source}).Handle})
+	expect[*wire.Detach](p)
+	p.fill("t", 1)
+	found := p.attach(&wire.Attach{Name: "name", Role: wire.Receiver})
+	assert.Equal(t, "t", found.Source.Address)
+	p.write(p.credit(found.Handle, 0, 1, false))
+	p.expectTexts("0")
+}
