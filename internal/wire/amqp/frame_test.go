@@ -30,7 +30,7 @@ var performatives = []amqp.Performative{
 		Target: &amqp.Terminus{Dynamic: true, DynamicProperties: someMap, Capabilities: someNames},
 		Source: &amqp.Terminus{
 			Address: "q", Durable: 2, ExpiryPolicy: amqp.ExpireNever, Timeout: 3, DistributionMode: amqp.DistributeCopy,
-			Filter: someMap, DefaultOutcome: amqp.State{Outcome: amqp.Modified, DeliveryFailed: true}, Outcomes: someNames,
+			Filter: someMap, DefaultOutcome: amqp.State{Outcome: amqp.Modified, DeliveryFailed: true, RetryDelay: 500}, Outcomes: someNames,
 		},
 	},
 	&amqp.Flow{NextIncomingID: seven, IncomingWindow: 1, NextOutgoingID: 2, Handle: seven, LinkCredit: seven, Drain: true},

@@ -89,6 +89,9 @@ const (
 	// discharge they mark the commit, for [CommittedProperty].
 	ProducerAnnotation = "x-opt-tidings-producer"
 	SequenceAnnotation = "x-opt-tidings-sequence"
+	// RetryDelayAnnotation, in a modified outcome with delivery-failed, is how many
+	// milliseconds the message waits, unless its queue has retry delays of its own.
+	RetryDelayAnnotation = "x-opt-tidings-retry-delay"
 	// OriginalDestinationAnnotation says where a dead letter came from, as in `queue:NAME`.
 	OriginalDestinationAnnotation = "x-opt-tidings-original-destination"
 

@@ -19,6 +19,8 @@ type State struct {
 	Outcome Outcome
 	// DeliveryFailed and UndeliverableHere belong to Modified.
 	DeliveryFailed, UndeliverableHere bool
+	// RetryDelay is a Modified's [RetryDelayAnnotation], in milliseconds.
+	RetryDelay int64
 	// Transaction is the new transaction's id with Declared. With any other outcome,
 	// or none, it makes this a transactional-state.
 	Transaction []byte
@@ -48,6 +50,9 @@ func (e Encoder) outcome(s *State) Encoder {
 		out = out.error(s.Error)
 	case Modified:
 		out = out.flag(s.DeliveryFailed).flag(s.UndeliverableHere)
+		if s.RetryDelay != 0 {
+			out = out.Open().Symbol(RetryDelayAnnotation).Long(s.RetryDelay).CloseMap(len(out))
+		}
 	case Declared:
 		out = out.Binary(s.Transaction)
 	case Accepted, Released:
@@ -74,6 +79,7 @@ func (f *fields) state() (s State) {
 		s.Error = inner.error()
 	case Descriptor(Modified):
 		s.DeliveryFailed, s.UndeliverableHere = inner.bool(), inner.bool()
+		s.RetryDelay, _ = inner.next().Lookup(RetryDelayAnnotation).Int()
 	case Descriptor(Declared):
 		s.Transaction = inner.bytes()
 	default:
