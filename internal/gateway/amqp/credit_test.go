@@ -107,6 +107,18 @@ func TestOnlyADisorderlyEndCountsAgainstUnsettledMessages(t *testing.T) {
 	}
 }
 
+func TestAFailedMessageWaitsAsLongAsItsConsumerAsks(t *testing.T) {
+	p := connect(t, tidingstest.Start(t))
+	p.fill("q", 2)
+	p.write(p.credit(p.receiver("q"), 0, 2, false))
+	p.expectTexts("0", "1")
+	for id, delay := range []int64{math.MaxInt64, 0} {
+		state := wire.State{Outcome: wire.Modified, DeliveryFailed: true, RetryDelay: delay}
+		p.write(&wire.Disposition{Role: wire.Receiver, First: uint32(id), Last: uint32(id), Settled: true, State: state})
+	}
+	p.expectExactly("q", "1")
+}
+
 func TestAHandleOrChannelMayBeReusedBeforeItsAnswer(t *testing.T) {
 	p := connect(t, tidingstest.Start(t))
 	p.fill("q", 1)

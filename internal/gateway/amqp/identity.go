@@ -36,15 +36,9 @@ func identify(p *wire.Open) engine.Client {
 	return client
 }
 
-const (
-	// claimSilence is the idle-time-out that the holder of a client id is given. Clients
-	// send at least twice as often.
-	claimSilence = 5 * time.Second
-	// A client that drops its socket and dials again may outrun the news of the drop, so
-	// a client id is tried so many times, so far apart, before it is refused.
-	claimTries = 10
-	claimPause = 25 * time.Millisecond
-)
+// claimSilence is the idle-time-out that the holder of a client id is given. Clients
+// send at least twice as often.
+const claimSilence = 5 * time.Second
 
 // A claim is a connection's hold on a client id, where that id is all that identifies
 // the client. A reconnect and a second client then look alike, and only the holder can
@@ -88,15 +82,16 @@ func (h *claim) drop() {
 	}
 }
 
-// silentHolder returns the id of the connection that holds a client id, if it has
-// stopped sending heart-beats.
-func silentHolder(key claimKey) (connectionID string, found bool) {
+// contest returns the id of the connection that holds a client id, if it has stopped
+// sending heart-beats. Of several contenders only the first is told.
+func contest(key claimKey) (connectionID string, won bool) {
 	entry, _ := claims.Load(key)
 	h, ok := entry.(*claim)
-	if !ok || time.Since(started)-time.Duration(h.silentSince.Load()) < claimSilence {
+	if !ok {
 		return "", false
 	}
-	return h.connectionID, true
+	now, since := int64(time.Since(started)), h.silentSince.Load()
+	return h.connectionID, time.Duration(now-since) >= claimSilence && h.silentSince.CompareAndSwap(since, now)
 }
 
 func (c *connection) connect(login broker.Login) (err error) {
@@ -106,15 +101,16 @@ func (c *connection) connect(login broker.Login) (err error) {
 		return err
 	}
 	key := claimKey{c.socket.Broker(), client.ClientID}
-	client.ID = "amqp-" + rand.Text()
-	for try := 1; ; try++ {
-		if c.engine, err = c.socket.Connect(login); !errors.Is(err, engine.ErrClientID) || try == claimTries {
-			break
+	client.ID = "ID:" + rand.Text()
+	if c.engine, err = c.socket.Connect(login); errors.Is(err, engine.ErrClientID) {
+		refusal, won := err, false
+		if client.ID, won = contest(key); !won {
+			return refusal
 		}
-		time.Sleep(claimPause)
-		// Connecting under the holder's own id makes the engine evict it.
-		if id, found := silentHolder(key); found {
-			client.ID = id
+		// Connecting under the holder's own id makes the engine evict it, unless it
+		// is another user's.
+		if c.engine, err = c.socket.Connect(login); errors.Is(err, engine.ErrForbidden) {
+			return refusal
 		}
 	}
 	if err == nil {

@@ -2,7 +2,9 @@ package amqp
 
 import (
 	"bytes"
+	"math"
 	"slices"
+	"time"
 
 	"github.com/tidings-mq/tidings/internal/engine"
 	wire "github.com/tidings-mq/tidings/internal/wire/amqp"
@@ -20,6 +22,7 @@ type verdict struct {
 	outcome  engine.Outcome
 	tx       *engine.Tx
 	cause    string
+	delay    time.Duration
 }
 
 // A settlement gathers the run of deliveries that share a verdict, for one call of the
@@ -38,10 +41,15 @@ func (s *settlement) add(v verdict, tag uint64) {
 }
 
 func (s *settlement) flush() {
-	if v := s.verdict; len(s.tags) > 0 {
+	switch v := s.verdict; {
+	case len(s.tags) == 0:
+		return
+	case v.delay > 0:
+		v.consumer.engine.FailAfter(v.delay, s.tags...)
+	default:
 		v.consumer.engine.Settle(v.outcome, v.tx, v.cause, s.tags...)
-		s.verdict, s.tags = verdict{}, s.tags[:0]
 	}
+	s.verdict, s.tags = verdict{}, s.tags[:0]
 }
 
 func (s *session) disposition(p *wire.Disposition) {
@@ -111,6 +119,8 @@ func (k *consumer) judge(state *wire.State) verdict {
 		v.outcome = engine.FailElsewhere
 	case state.Outcome == wire.Released, state.Outcome == wire.Modified && !state.DeliveryFailed:
 		v.outcome = engine.Release
+	default:
+		v.delay = min(time.Duration(max(state.RetryDelay, 0)), math.MaxInt64/time.Millisecond) * time.Millisecond
 	}
 	return v
 }

@@ -2,6 +2,7 @@ package tidings.qpid;
 
 import static jakarta.jms.Session.AUTO_ACKNOWLEDGE;
 import static jakarta.jms.Session.CLIENT_ACKNOWLEDGE;
+import static jakarta.jms.Session.SESSION_TRANSACTED;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -128,6 +129,23 @@ public class DeliveryCases extends JmsSuite {
             idle.close();
         }
         assertThat(deliveryCount(receive(consumer(queue)))).isEqualTo(1);
+    }
+
+    @Case
+    public void rollbacksDoNotWearOutThePrefetch() throws Exception {
+        Queue queue = newQueue();
+        sendAll(queue, numbers(50));
+        Session session = session(options().prefetch(20), SESSION_TRANSACTED);
+        MessageConsumer consumer = session.createConsumer(queue);
+        for (String poison : numbers(5)) {
+            for (int attempt = 1; attempt <= 7; attempt++) {
+                Message message = receive(consumer);
+                assertThat(text(message)).isEqualTo(poison);
+                assertThat(deliveryCount(message)).isEqualTo(attempt);
+                session.rollback();
+            }
+        }
+        expect(consumer, numbers(5, 50));
     }
 
     @Case
