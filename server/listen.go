@@ -12,10 +12,13 @@ import (
 
 	"github.com/tidings-mq/tidings/internal/config"
 	"github.com/tidings-mq/tidings/internal/gateway"
+	"github.com/tidings-mq/tidings/internal/gateway/amqp"
 )
 
 // gateways starts a session for each messaging protocol.
-var gateways = map[string]func(*gateway.Socket) gateway.Session{}
+var gateways = map[string]func(*gateway.Socket) gateway.Session{
+	config.AMQP: amqp.NewSession,
+}
 
 // acceptRetryDelay is the pause after a failed accept, which usually means that
 // the process has run out of file descriptors.

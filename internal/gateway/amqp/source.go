@@ -158,4 +158,3 @@ func (k *consumer) unsubscribe() error {
 	}
 	return err
 }
-
