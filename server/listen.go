@@ -13,11 +13,13 @@ import (
 	"github.com/tidings-mq/tidings/internal/config"
 	"github.com/tidings-mq/tidings/internal/gateway"
 	"github.com/tidings-mq/tidings/internal/gateway/amqp"
+	"github.com/tidings-mq/tidings/internal/gateway/openwire"
 )
 
 // gateways starts a session for each messaging protocol.
 var gateways = map[string]func(*gateway.Socket) gateway.Session{
-	config.AMQP: amqp.NewSession,
+	config.AMQP:     amqp.NewSession,
+	config.OpenWire: openwire.NewSession,
 }
 
 // acceptRetryDelay is the pause after a failed accept, which usually means that
