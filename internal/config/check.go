@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -122,12 +123,15 @@ func (c *Config) checkQueues(r *report) {
 			r.addf(k, "this names the same queues as %q; keep one of the two", other)
 		}
 		written[rule.Pattern] = pattern
-		sound := checkDestination(r, k, pattern, message.Queue)
-		if queue.DeadLetter != "" {
-			sound = checkDestination(r, k.child("dead-letter"), queue.DeadLetter, message.Queue) && sound
+		checkDestination(r, k, pattern, message.Queue)
+		if strings.Contains(pattern, ",") {
+			r.addf(k, "no queue has a comma in its name; give each queue or pattern its own key")
 		}
-		if sound {
-			r.add(k, engine.Settings{Queues: []engine.QueueRule{rule}}.Check())
+		k = k.child("dead-letter")
+		if name := rule.Policy.DeadLetter; message.IsPattern(name) || strings.Contains(name, ",") {
+			r.addf(k, "%q could be several queues; name one", name)
+		} else if queue.DeadLetter != "" {
+			checkDestination(r, k, queue.DeadLetter, message.Queue)
 		}
 	}
 }
@@ -141,8 +145,9 @@ func (c *Config) checkSubscriptions(r *report) {
 	}
 	for i, virtual := range c.VirtualTopics {
 		k := key("virtual-topics").item(i)
-		if virtual.Topics == "" || checkDestination(r, k.child("topics"), virtual.Topics, message.Topic) {
-			r.add(k, engine.Settings{VirtualTopics: []engine.VirtualTopic{virtual.rule()}}.Check())
+		checkDestination(r, k.child("topics"), cmp.Or(virtual.Topics, ">"), message.Topic)
+		if prefix := virtual.rule().Prefix; !strings.HasSuffix(prefix, ".") || strings.Contains(prefix, ">") {
+			r.addf(k.child("prefix"), "%q must be whole segments with a final dot, such as %q", prefix, engine.DefaultVirtualTopic.Prefix)
 		}
 	}
 }

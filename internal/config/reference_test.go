@@ -49,6 +49,9 @@ func TestReferenceListsEveryKeyWithItsDefault(t *testing.T) {
 
 	defaults := map[string]any{
 		"data":                        DefaultData,
+		"queues.NAME.max-deliveries":  engine.DefaultPolicy.MaxDeliveries,
+		"queues.NAME.dead-letter":     engine.DefaultPolicy.DeadLetter,
+		"duplicate-window":            Duration(engine.DefaultDuplicateWindow),
 		"virtual-topics[].topics":     engine.DefaultVirtualTopic.Topics,
 		"virtual-topics[].prefix":     engine.DefaultVirtualTopic.Prefix,
 		"limits.message-size":         Size(broker.DefaultLimits.MessageBytes),
