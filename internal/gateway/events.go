@@ -8,11 +8,12 @@ import (
 )
 
 // A client that asks without reading the answers is read no further once this
-// much is waiting for it. Deliveries do not count: credit bounds them, and the
-// client's acknowledgements and sends must get through however many there are.
+// much is waiting for it. Deliveries count only towards the last bound, which takes
+// a client with endless credit: its acknowledgements and sends must get through.
 const (
-	maxAnswerBytes  = 4 << 20
-	maxAnswerEvents = 32 << 10
+	maxAnswerBytes   = 4 << 20
+	maxAnswerEvents  = 32 << 10
+	maxWaitingEvents = 256 << 10
 )
 
 const (
@@ -119,5 +120,6 @@ func (s *Socket) noteAnswers(used, written int) {
 }
 
 func (s *Socket) tooManyAnswers() bool {
-	return s.output.answers > maxAnswerBytes || s.events.answers > maxAnswerEvents
+	return s.output.answers > maxAnswerBytes || s.events.answers > maxAnswerEvents ||
+		len(s.events.taken)-s.events.next > maxWaitingEvents
 }

@@ -103,12 +103,12 @@ func (in *input) advance(used, limit int) {
 		in.giveBack()
 	case in.borrowed == nil && moreIsWaiting:
 		in.borrowed, _ = inputPool.Get().(*buffer)
-		in.data = append(in.borrowed.bytes[:0], rest...)
+		in.data = in.borrowed.fill(rest)
 	case len(rest) == cap(in.data):
 		in.data = append(make([]byte, 0, max(min(2*len(rest), limit), len(rest)+1)), rest...)
 		in.borrowed.keep(in.data)
 	case used > 0 && cap(in.data) > maxPooledBytes && len(rest) < cap(in.borrowed.bytes):
-		in.data = append(in.borrowed.bytes[:0], rest...)
+		in.data = in.borrowed.fill(rest)
 	case used > 0:
 		in.data = append(in.data[:0], rest...)
 	}

@@ -22,6 +22,9 @@ func (b *buffer) keep(grown []byte) {
 	}
 }
 
+// fill returns the storage with a copy of data in it.
+func (b *buffer) fill(data []byte) []byte { return append(b.bytes[:0], data...) }
+
 var outputPool = sync.Pool{New: func() any { return new(buffer) }}
 
 // output is the state of a Socket's sending side.
