@@ -34,12 +34,12 @@ type arrival struct {
 	ticket  journal.Ticket
 }
 
-// A confirm calls done, or tells a connection, once its ticket is synced.
+// A confirm tells a connection, or else an operator's channel, once its ticket is synced.
 type confirm struct {
 	ticket journal.Ticket
 	conn   *Conn
 	token  uint64
-	done   func()
+	done   chan<- error
 }
 
 // commit hands the current record to the journal. If a connection will wait for
@@ -103,7 +103,7 @@ func (e *Engine) Synced(ticket journal.Ticket) {
 		case c.conn != nil:
 			c.conn.emit(Event{Kind: Confirmed, Tag: c.token})
 		default:
-			c.done()
+			c.done <- nil
 		}
 		return true
 	})

@@ -172,7 +172,7 @@ func (e *Engine) declareSubscriptions() error {
 		}
 	}
 	for _, rule := range e.settings.Subscriptions {
-		s := &subscription{identity: identity{name: rule.Name, durable: true}, shared: true}
+		s := &subscription{identity: identity{name: rule.Name, durable: true}, shared: true, idleSince: e.now}
 		filter, err := selectorText{text: rule.Selector}.parse()
 		if err != nil {
 			return err

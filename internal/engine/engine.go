@@ -117,6 +117,12 @@ func (e *Engine) stop(cause error) {
 	e.lock()
 	defer e.unlock()
 	e.stopped = cause
+	for _, c := range e.confirms {
+		if c.done != nil {
+			c.done <- cause
+		}
+	}
+	e.confirms = nil
 	for _, c := range e.conns {
 		// The broker's stop is no fault of the messages in flight.
 		c.evict(Clean, cause)
@@ -167,7 +173,7 @@ func (c *Client) permit(action Action, d message.Destination) error {
 	if c.May == nil || d.Kind.IsTemporary() || c.May(action, d) {
 		return nil
 	}
-	return Refuse(ErrForbidden, "user %q may not %s %s; grant it under permissions", c.User, verbs[action], d)
+	return Refuse(ErrForbidden, "user %q may not %s %s; add it to users.%s.%s", c.User, verbs[action], d, c.User, action)
 }
 
 var verbs = map[Action]string{

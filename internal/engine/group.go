@@ -41,19 +41,35 @@ type member struct {
 
 // groupOf returns the hash of a message's group in this queue, or zero for none.
 func (q *queue) groupOf(m *message.Message) uint64 {
-	name := m.Group
 	if q.process != nil {
 		return q.process.groupOf(m)
 	}
-	if q.policy.GroupBy != "" {
-		if value := m.Field(q.policy.GroupBy); value != nil {
-			name = fmt.Sprint(value)
+	if name := groupName(m, q.policy.GroupBy); name != "" {
+		return groupHash(name)
+	}
+	return 0
+}
+
+func groupName(m *message.Message, property string) string {
+	if property != "" {
+		if value := m.Field(property); value != nil {
+			return fmt.Sprint(value)
 		}
 	}
-	if name == "" {
-		return 0
+	return m.Group
+}
+
+// groupNamer returns what names a message's group, for use without the lock.
+func (q *queue) groupNamer() func(*message.Message) string {
+	if p := q.process; p != nil && p.key != nil {
+		key := p.key
+		return func(m *message.Message) string {
+			name, _ := key.Of(m)
+			return name
+		}
 	}
-	return groupHash(name)
+	property := q.policy.GroupBy
+	return func(m *message.Message) string { return groupName(m, property) }
 }
 
 // groupHash is stored with each entry, so it must never change.

@@ -98,18 +98,24 @@ func (w *walk) enter(q *queue) {
 	}
 }
 
-// follow takes every route that matches. It reports whether any did, and whether
-// the message also stays where they start.
-func (w *walk) follow(routes []*route) (matched, stays bool) {
+// takeRoutes calls take for every route that matches. It reports whether any did,
+// and whether the message also stays where they start.
+func takeRoutes(routes []*route, m *message.Message, take func(*route)) (matched, stays bool) {
 	for _, r := range routes {
-		if r.selector.Matches(w.message) {
+		if r.selector.Matches(m) {
 			matched, stays = true, stays || r.Keep
-			for _, to := range r.To {
-				w.reach(to)
-			}
+			take(r)
 		}
 	}
 	return matched, stays || !matched
+}
+
+func (w *walk) follow(routes []*route) (matched, stays bool) {
+	return takeRoutes(routes, w.message, func(r *route) {
+		for _, to := range r.To {
+			w.reach(to)
+		}
+	})
 }
 
 func (w *walk) publish(t *topic) {

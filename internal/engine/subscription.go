@@ -57,8 +57,12 @@ func (id identity) address() string {
 	if !id.durable {
 		address = "~" + address
 	}
-	return "subscription:" + address
+	return addressPrefix + address
 }
+
+const addressPrefix = "subscription:"
+
+func isSubscriptionAddress(address string) bool { return strings.HasPrefix(address, addressPrefix) }
 
 // isLocal reports whether noLocal keeps a sender's messages out (JMS 8.3.1, 8.3.3).
 func (s *subscription) isLocal(sender *Conn) bool {
@@ -76,7 +80,7 @@ func (q *queue) subscribe(s *subscription, filter *selector.Selector) {
 	e := q.engine
 	q.subscription, q.address = s, s.address()
 	if s.name == "" {
-		q.address = fmt.Sprintf("subscription:~~%d", q.id)
+		q.address = fmt.Sprintf("%s~~%d", addressPrefix, q.id)
 	}
 	e.queues[q.address] = q
 	s.lapse.fire = q.lapse
