@@ -171,7 +171,8 @@ public class ConnectionLossCases extends JmsSuite {
         assertSameTexts(received.get(), List.of("a", "b", "c"));
     }
 
-    @Case
+    /** Qpid JMS has to wait for its stale socket to fall silent; its own cases cover that. */
+    @Case(except = "qpid")
     public void aReconnectEvictsItsOwnStaleSocket() throws Exception {
         Topic topic = newTopic();
         Proxy proxy = proxy();
