@@ -28,6 +28,8 @@ type Consumer struct {
 	// drained is set from the end of a drain until new credit.
 	draining, drained bool
 	closed            bool
+	// transacted is set once it has accepted a message in a transaction.
+	transacted bool
 	// trial is the tag of the latest message on trial; see flight.lose.
 	trial      uint64
 	trialTimer timer
@@ -191,22 +193,31 @@ func (k *Consumer) Settle(outcome Outcome, tx *Tx, cause string, tags ...uint64)
 				f.count()
 			}
 		case outcome == Accept && tx != nil:
+			k.transacted = true
 			tx.accept(k, tag)
 		default:
 			if f, ok := k.withdraw(tag); ok {
-				k.settle(f, outcome, cause)
+				k.settle(f, tag, outcome, cause)
 			}
 		}
 	}
 	k.conn.commitSettled()
 }
 
-func (k *Consumer) settle(f flight, outcome Outcome, cause string) {
+// returnsPrefetch reports whether a release can only be of a message that the
+// application never saw. A listener that throws releases its oldest message, outside
+// any transaction, and while it still wants more.
+func (k *Consumer) returnsPrefetch(tag uint64) bool {
+	oldest := k.flights.first()
+	return k.drained || k.transacted || oldest != nil && oldest.key < tag
+}
+
+func (k *Consumer) settle(f flight, tag uint64, outcome Outcome, cause string) {
 	switch outcome {
 	case Accept:
 		f.finish(Acknowledged)
 	case Release:
-		f.release(!k.drained)
+		f.release(!k.returnsPrefetch(tag))
 	case Reject:
 		f.reject(cause)
 	case Expire, FailElsewhere:
