@@ -44,7 +44,8 @@ public class PolicyCases extends JmsSuite {
         assertThat(busy).containsExactlyInAnyOrder(1, 2, 3);
     }
 
-    @Case
+    /** Where a client id may repeat, nothing tells Qpid JMS's stale socket from a sibling until it times out. */
+    @Case(except = "qpid")
     public void aReconnectEvictsNoSibling() throws Exception {
         broker.dedicate("factories: {default: {share: {durable: always}}}");
         Topic topic = newTopic();
