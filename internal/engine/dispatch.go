@@ -175,7 +175,7 @@ func (s *seat) deliver(f flight) {
 		f.expire()
 		return
 	}
-	if f.failures() >= q.policy.MaxDeliveries && !q.isOwnDeadLetter() {
+	if q.exhausts(f.entry) {
 		f.deadLetter(f.exhausted())
 		return
 	}

@@ -233,6 +233,11 @@ func (q *queue) restoreEntries(held map[heldKey]*Tx) {
 				continue
 			}
 		}
+		if q.exhausts(p.entry) { // The engine stopped before it could move the message.
+			f := q.fly(p)
+			f.deadLetter(f.exhausted())
+			continue
+		}
 		q.admit(p, nil)
 	}
 }

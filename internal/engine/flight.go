@@ -111,6 +111,11 @@ func (f flight) fail(delay time.Duration) {
 	f.putBack(due)
 }
 
+// exhausts reports whether a message has had all its attempts, and has somewhere to go.
+func (q *queue) exhausts(n entry) bool {
+	return n.failures() >= q.policy.MaxDeliveries && !q.isOwnDeadLetter()
+}
+
 func (f flight) exhausted() string {
 	return fmt.Sprintf("delivery failed %d times, the limit for %s", f.failures(), f.queue)
 }
