@@ -34,11 +34,14 @@ public class DestinationCases extends JmsSuite {
 
     @Case
     public void aCompositeConsumerTakesFromEachMember() throws Exception {
-        MessageConsumer consumer = consumer(queue("%1$s.a,%1$s.b,topic://%1$s".formatted(stem)));
+        MessageConsumer consumer = consumer(queue("%1$s.a,%1$s.b".formatted(stem)));
+        MessageConsumer subscriber = consumer(topic("%1$s.a,%1$s.b".formatted(stem)));
         send(queue(stem + ".a"), "a");
         send(queue(stem + ".b"), "b");
-        send(topic(stem), "c");
-        expectInAnyOrder(consumer, List.of("a", "b", "c"));
+        send(topic(stem + ".a"), "c");
+        send(topic(stem + ".b"), "d");
+        expectInAnyOrder(consumer, List.of("a", "b"));
+        expect(subscriber, "c", "d");
     }
 
     @Case

@@ -125,10 +125,9 @@ public class ReplayCases extends JmsSuite {
     public void anAcknowledgementLostInAReconnectMakesNoDeadLetter() throws Exception {
         Queue queue = newQueue();
         Proxy proxy = proxy();
-        MessageConsumer consumer = session(options().via(proxy.address()).failover(), AUTO_ACKNOWLEDGE)
-                .createConsumer(queue);
+        Session session = session(options().via(proxy.address()).failover(), AUTO_ACKNOWLEDGE);
         Inbox inbox = new Inbox();
-        consumer.setMessageListener(message -> {
+        session.createConsumer(queue).setMessageListener(message -> {
             if (inbox.size() == 0) {
                 proxy.cut();
             }
@@ -136,7 +135,11 @@ public class ReplayCases extends JmsSuite {
         });
         Message first = send(queue, "first");
         await("the first message is handled", () -> inbox.size() > 0);
-        await("the first message is settled", () -> browse(queue).isEmpty());
+        send(queue, "second");
+        await("the second message is handled", () -> inbox.size() > 1);
+        disconnect(session);
+        assertThat(inbox.take(2)).containsExactly("first", "second");
+        assertThat(browse(queue)).isEmpty();
         expectNothing(deadLettersOf(first));
     }
 }

@@ -79,9 +79,9 @@ public class BacklogCases extends JmsSuite {
 
     @Case
     public void offlineAndStalledSubscribersSlowNobodyAndCatchUp() throws Exception {
-        int memoryMebibytes = scaled(4, 64);
-        int count = 10 * memoryMebibytes * 1024 / 16;
-        broker.dedicate("limits: {memory: " + memoryMebibytes + "MiB}");
+        // Each message has 16 KiB, so this is twice or ten times the memory limit.
+        int count = scaled(2, 10) * 2048;
+        broker.dedicate("limits: {memory: 32MiB}");
         Topic topic = newTopic();
         Proxy proxy = proxy();
         Session offline = session(options().clientId("offline"), AUTO_ACKNOWLEDGE);

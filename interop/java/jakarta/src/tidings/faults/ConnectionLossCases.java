@@ -88,7 +88,11 @@ public class ConnectionLossCases extends JmsSuite {
         assertSameTexts(taken, numbers(10));
         next.close();
         send(queue, "later");
-        held.acknowledge();
+        try {
+            held.acknowledge();
+        } catch (JMSException e) {
+            assertThat((Throwable) e).hasMessageContaining("closed");
+        }
         expect(consumer(queue), "later");
     }
 

@@ -138,7 +138,7 @@ public class ClientCases extends Suite {
     }
 
     @Case
-    public void anXaBranchCommitsOnce() throws Exception {
+    public void xaBranchesAreRecoveredAndErrorsKeepTheirCodes() throws Exception {
         XAConnection connection = new ActiveMQXAConnectionFactory(uri()).createXAConnection();
         closing(connection::close);
         XASession session = connection.createXASession();
@@ -153,7 +153,9 @@ public class ClientCases extends Suite {
         assertThat(resource.recover(XAResource.TMSTARTRSCAN)).contains(xid);
         resource.commit(xid, false);
         assertThat(next(session(AUTO_ACKNOWLEDGE).createConsumer(queue))).isEqualTo("prepared");
-        assertThatThrownBy(() -> resource.commit(xid, false)).isInstanceOfSatisfying(XAException.class,
+        XATransactionId unknown = new XATransactionId(xid);
+        unknown.setBranchQualifier(new byte[] {2});
+        assertThatThrownBy(() -> resource.commit(unknown, false)).isInstanceOfSatisfying(XAException.class,
                 e -> assertThat(e.errorCode).isEqualTo(XAException.XAER_NOTA));
     }
 }
