@@ -91,7 +91,14 @@ func (k *consumer) stop(how engine.Ending) {
 	if k.engine != nil {
 		k.engine.Close(how, 0)
 	}
-	if k.backlog = nil; k.unsettled > 0 {
+	k.backlog = nil
+}
+
+// forget waits for the client's detach even when the broker ended the link. Until then
+// the client may accept a message in a transaction, which the engine must hear of to
+// make the commit fail.
+func (k *consumer) forget() {
+	if k.unsettled > 0 {
 		maps.DeleteFunc(k.session.unsettled, func(_ uint32, d delivery) bool { return d.consumer == k })
 	}
 }

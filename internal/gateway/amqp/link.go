@@ -16,6 +16,8 @@ type link struct {
 	// endpoint is nil once the broker has refused or ended the link. Frames that were
 	// already under way are then ignored.
 	endpoint endpoint
+	// consumer is the endpoint of a link on which the client receives, and outlasts it.
+	consumer *consumer
 	// temporary is the dynamic node that lives as long as the link.
 	temporary message.Destination
 }
@@ -144,17 +146,20 @@ func (s *session) detach(p *wire.Detach) error {
 	c := s.connection
 	delete(s.links, p.Handle)
 	c.links--
+	k := l.consumer
+	if k != nil {
+		k.forget()
+	}
 	if l.endpoint == nil {
 		return nil // This answers the broker's detach, and must not end a subscription.
 	}
-	k, consumes := l.endpoint.(*consumer)
 	l.stop(ending(p.Error))
 	err = l.deleteTemporary()
-	if consumes && p.Closed && p.Error == nil {
+	if k != nil && p.Closed && p.Error == nil {
 		err = errors.Join(err, k.unsubscribe())
 	}
 	reply := &wire.Detach{Handle: p.Handle, Closed: p.Closed, Error: toWire(err)}
-	c.answers.awaitAcks = c.answers.awaitAcks || consumes
+	c.answers.awaitAcks = c.answers.awaitAcks || k != nil
 	c.answers.later(func() { s.write(reply) })
 	return nil
 }

@@ -110,7 +110,6 @@ func (s *session) flow(p *wire.Flow) error {
 
 func (s *session) end(how engine.Ending) {
 	c := s.connection
-	clear(s.unsettled)
 	// A temporary destination goes last, as it cannot be deleted under a consumer.
 	for _, l := range s.links {
 		l.stop(how)

@@ -28,7 +28,7 @@ func (l *link) attachConsumer(p, reply *wire.Attach) (err error) {
 		k.defaultOutcome = p.Source.DefaultOutcome
 	}
 	if err == nil {
-		l.endpoint = k
+		l.endpoint, l.consumer = k, k
 	}
 	return err
 }

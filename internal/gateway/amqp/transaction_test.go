@@ -52,6 +52,18 @@ func TestTransactionsOfOneSessionEndApart(t *testing.T) {
 	p.expectExactly("q", "good")
 }
 
+func TestWorkOnAMessageThatWasTakenBackCannotCommit(t *testing.T) {
+	p := connect(t, tidingstest.Start(t, tidingstest.Config("queues: {q: {ack-deadline: 50ms}}")))
+	p.fill("q", 1)
+	coordinator := p.sender(wire.Terminus{Coordinator: true})
+	id := p.declare(coordinator)
+	p.write(p.credit(p.receiver("q"), 0, 1, false))
+	p.expectTexts("0")
+	assert.Contains(t, expect[*wire.Detach](p).Error.Description, "ack-deadline")
+	p.write(&wire.Disposition{Role: wire.Receiver, Settled: true, State: wire.State{Outcome: wire.Accepted, Transaction: id}})
+	assert.Equal(t, wire.TransactionRollback, p.send(p.transfer(coordinator, commit(id))).Error.Condition)
+}
+
 func TestResendsAreDroppedOnlyForTheConnectionsOwnProducers(t *testing.T) {
 	b := tidingstest.Start(t)
 	for _, id := range []string{"one", "one", "two"} {
