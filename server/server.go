@@ -128,7 +128,14 @@ func (s *Server) Ready() error {
 	if current.down != nil {
 		return current.down
 	}
-	return current.engine.Health()
+	return cmp.Or(current.engine.Health(), current.journal.RoomFor(headroomBytes(s.config.Load())))
+}
+
+// headroomBytes is the room that a ready broker has left. A store is never full to
+// the last byte: it refuses the first message that does not fit.
+func headroomBytes(c *Config) int {
+	const usual, shareOfStore = 4 << 20, 16
+	return int(min(usual, cmp.Or(c.Limits.Store/shareOfStore, usual)))
 }
 
 // Reload applies a new configuration, or returns why it keeps the old one. It
