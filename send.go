@@ -65,10 +65,21 @@ func (p *Confirmation) MessageID() string { return p.messageID }
 func (p *Confirmation) Wait(ctx context.Context) error {
 	p.conn.mutex.Lock()
 	defer p.conn.mutex.Unlock()
-	if err := p.await(ctx); err != nil {
-		return fmt.Errorf("send to %s: %w", p.to, err)
+	return p.describe(p.await(ctx))
+}
+
+// Err returns the failure if one is known by now. It does not wait.
+func (p *Confirmation) Err() error {
+	p.conn.mutex.Lock()
+	defer p.conn.mutex.Unlock()
+	return p.describe(p.err)
+}
+
+func (p *Confirmation) describe(err error) error {
+	if err == nil {
+		return nil
 	}
-	return nil
+	return fmt.Errorf("send to %s: %w", p.to, err)
 }
 
 func (p *Confirmation) await(ctx context.Context) error {

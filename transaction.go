@@ -122,9 +122,7 @@ func (tx *Tx) Send(ctx context.Context, to Destination, m *Message) *Confirmatio
 }
 
 func (tx *Tx) onSendResolved(p *Confirmation) {
-	if p.err != nil && tx.doom == nil {
-		tx.doom = fmt.Errorf("send to %s: %w", p.to, p.err)
-	}
+	tx.doom = cmp.Or(tx.doom, p.describe(p.err))
 	if tx.unconfirmed--; tx.unconfirmed == 0 {
 		tx.confirmed.notify()
 	}
