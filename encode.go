@@ -39,8 +39,6 @@ func (k mark) messageID() string {
 
 // check refuses what a consumer could not read.
 func (m *Message) check(to Destination) error {
-	_, isMap := m.Value.(map[string]any)
-	_, isList := m.Value.([]any)
 	switch {
 	case to.IsZero() || !to.Kind.valid() || !m.ReplyTo.Kind.valid():
 		return invalid("a destination needs a name and a kind; use Queue or Topic")
@@ -48,8 +46,7 @@ func (m *Message) check(to Destination) error {
 		return invalid("priority %d is not between 0 and %d", *m.Priority, maxPriority)
 	case m.Kind == BodyText && !utf8.Valid(m.Body):
 		return invalid("the text is not UTF-8; send it as bytes")
-	case m.Kind > BodyNone, isMap != (m.Kind == BodyMap) && m.Kind != BodyObject, isList != (m.Kind == BodyStream) && m.Kind != BodyObject,
-		m.Value != nil && (len(m.Body) > 0 || !isMap && !isList && m.Kind != BodyObject), m.Kind == BodyNone && len(m.Body) > 0:
+	case !m.bodyFitsKind():
 		return invalid("the message's Kind does not fit its Body of %d bytes and its Value of type %T", len(m.Body), m.Value)
 	}
 	for _, p := range m.changes {
@@ -59,6 +56,22 @@ func (m *Message) check(to Destination) error {
 		}
 	}
 	return nil
+}
+
+func (m *Message) bodyFitsKind() (fits bool) {
+	switch m.Kind {
+	case BodyBytes, BodyText:
+		return m.Value == nil
+	case BodyObject:
+		return m.Value == nil || len(m.Body) == 0
+	case BodyMap:
+		_, fits = m.Value.(map[string]any)
+	case BodyStream:
+		_, fits = m.Value.([]any)
+	case BodyNone:
+		fits = m.Value == nil
+	}
+	return fits && len(m.Body) == 0
 }
 
 // encode appends the message as Qpid JMS would write it.

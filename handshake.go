@@ -65,10 +65,10 @@ func expect[P amqp.Performative](s *socket) (wanted P, err error) {
 	for {
 		p, err := s.next()
 		switch p := p.(type) {
-		case P:
-			return p, nil
 		case *amqp.Close:
 			return wanted, refusal(p.Error, "closed the connection")
+		case P:
+			return p, nil
 		case nil:
 			if err == nil {
 				err = s.fill()

@@ -211,6 +211,10 @@ func (s *socket) handleUnread() error {
 	}
 }
 
+// isShutdown reports whether a refusal is only that of a broker that is going down,
+// so that the same request will do on the next socket.
+func isShutdown(e *amqp.Error) bool { return e != nil && e.Condition == amqp.ConnectionForced }
+
 func (s *socket) handle(p amqp.Performative) error {
 	switch p := p.(type) {
 	case *amqp.Transfer:
@@ -219,6 +223,9 @@ func (s *socket) handle(p amqp.Performative) error {
 			return l.consumer.onTransfer(l, p)
 		}
 	case *amqp.Disposition:
+		if isShutdown(p.State.Error) {
+			return refusal(p.State.Error, "")
+		}
 		if p.Role == amqp.Receiver {
 			s.onOutcome(p)
 		}
@@ -230,6 +237,9 @@ func (s *socket) handle(p amqp.Performative) error {
 	case *amqp.Attach:
 		return s.onAttach(p)
 	case *amqp.Detach:
+		if isShutdown(p.Error) {
+			return refusal(p.Error, "")
+		}
 		s.onDetach(p)
 	case *amqp.End:
 		return refusal(p.Error, "ended the session")

@@ -103,7 +103,7 @@ func (c *committer) commit(ctx context.Context, batch []*job) {
 func (c *committer) setAside(j *job) bool {
 	switch {
 	case j.delivery.Lost():
-	case c.stalled[j.delivery.Group]:
+	case c.stalled[j.group]:
 		c.postponed = append(c.postponed, j.delivery)
 	case j.err != nil:
 		c.failed = append(c.failed, j)
@@ -115,8 +115,8 @@ func (c *committer) setAside(j *job) bool {
 }
 
 func (c *committer) stall(j *job) {
-	if j.delivery.Group != "" {
-		c.stalled[j.delivery.Group] = true
+	if j.group != "" {
+		c.stalled[j.group] = true
 	}
 	c.interrupt()
 }

@@ -111,6 +111,9 @@ type job struct {
 	context.Context
 	container *Container
 	delivery  *tidings.Delivery
+	// These are copies, since the handler may change its message.
+	group      string
+	deliveries int
 
 	// The lock guards the rest until the handler returns. Then the committer owns it.
 	mutex sync.Mutex

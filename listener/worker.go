@@ -111,7 +111,7 @@ func (w *worker) handle(d *tidings.Delivery, commits *committer) bool {
 		ctx, cancel = context.WithTimeout(ctx, w.Timeout)
 		defer cancel()
 	}
-	j := &job{Context: ctx, container: w.container, delivery: d}
+	j := &job{Context: ctx, container: w.container, delivery: d, group: d.Group, deliveries: d.Deliveries}
 	err := w.call(j)
 	j.end(err)
 	commits.add(j)
@@ -138,12 +138,12 @@ func (w *worker) retry(failed []*job) {
 		switch {
 		case w.run.handling.Err() != nil && !permanent:
 			d.Release()
-		case permanent || w.MaxDeliveries > 0 && d.Deliveries >= w.MaxDeliveries:
-			w.log.Error("message failed for good", "message", d.ID, "deliveries", d.Deliveries, "error", j.err)
+		case permanent || w.MaxDeliveries > 0 && j.deliveries >= w.MaxDeliveries:
+			w.log.Error("message failed for good", "message", d.ID, "deliveries", j.deliveries, "error", j.err)
 			d.Reject(j.err)
 		default:
-			w.log.Warn("message failed", "message", d.ID, "deliveries", d.Deliveries, "error", j.err)
-			again, delay = append(again, d), max(delay, w.retryDelay(d.Deliveries))
+			w.log.Warn("message failed", "message", d.ID, "deliveries", j.deliveries, "error", j.err)
+			again, delay = append(again, d), max(delay, w.retryDelay(j.deliveries))
 		}
 	}
 	sleep(w.run.receiving, delay)
