@@ -88,8 +88,12 @@ func (t *Tx) takesWork() bool {
 // refusal says why work cannot join. A prepared branch ignores work, which can
 // only be a reconnecting client's replay.
 func (t *Tx) refusal() error {
-	if t.phase == prepared || t.doomed != nil {
-		return t.doomed
+	if t.doomed != nil {
+		// Work that comes after the cause is not itself at fault.
+		return Refuse(ErrRolledBack, "the transaction can only roll back: %v", t.doomed)
+	}
+	if t.phase == prepared {
+		return nil
 	}
 	return Refuse(ErrIllegalState, "the transaction has ended")
 }
@@ -159,6 +163,13 @@ func (t *Tx) doom(cause error) {
 	if t.phase == open {
 		t.doomed = cmp.Or(t.doomed, cause)
 	}
+}
+
+// KeepOnRollback sets the option of that name late, for a client that asks with its commit.
+func (t *Tx) KeepOnRollback() {
+	t.engine.mu.Lock()
+	defer t.engine.mu.Unlock()
+	t.options.KeepOnRollback = true
 }
 
 // Mark has the commit recorded under an origin, for [Conn.Committed].
