@@ -44,10 +44,10 @@ type Conn struct {
 	// extended says that the latest socket led to Tidings.
 	extended bool
 	err      error // why the connection ended
-	// serial numbers the links and transaction slots.
+	// serial numbers the messages, links and transaction slots.
 	serial uint64
 
-	sequence         uint64 // of the latest send
+	sequence         uint64 // of the latest send that may be resent
 	senders          map[Destination]*sender
 	coordinator      sender
 	unconfirmed      int

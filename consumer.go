@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"time"
 
 	"github.com/tidings-mq/tidings/internal/wire/amqp"
 )
@@ -231,6 +232,11 @@ func (c *Conn) Browse(ctx context.Context, queue Destination, selector string) i
 		defer k.Close()
 		for {
 			page, err := k.nextPage(ctx)
+			if len(page) == 0 && err == nil && !k.link.socket.offers(amqp.Tidings) {
+				// Artemis may finish the last page's drain late, on this page's credit.
+				time.Sleep(lateDrainPause)
+				page, err = k.nextPage(ctx)
+			}
 			for _, d := range page {
 				if !yield(&d.Message, nil) {
 					return
@@ -246,7 +252,10 @@ func (c *Conn) Browse(ctx context.Context, queue Destination, selector string) i
 	}
 }
 
-const browsePage = 256
+const (
+	browsePage     = 256
+	lateDrainPause = 100 * time.Millisecond
+)
 
 func (k *Consumer) nextPage(ctx context.Context) (page []*Delivery, err error) {
 	k.conn.mutex.Lock()

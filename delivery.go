@@ -1,7 +1,9 @@
 package tidings
 
 import (
+	"context"
 	"strings"
+	"time"
 
 	"github.com/tidings-mq/tidings/internal/wire/amqp"
 )
@@ -35,6 +37,23 @@ func (d *Delivery) Release() { d.settle(amqp.State{Outcome: amqp.Released}) }
 // Fail gives the message back and counts the attempt. At the queue's limit of
 // attempts the broker dead-letters it.
 func (d *Delivery) Fail() { d.settle(amqp.State{Outcome: amqp.Modified, DeliveryFailed: true}) }
+
+// FailAfter is Fail with a delay before the next attempt, unless the queue has
+// retry delays of its own. The message's group waits with it, and other messages
+// go on. Brokers other than Tidings cannot be asked for that, so with them the
+// call itself waits, until ctx ends at the latest.
+func (d *Delivery) FailAfter(ctx context.Context, delay time.Duration) {
+	state := amqp.State{Outcome: amqp.Modified, DeliveryFailed: true}
+	if d.link.socket.offers(amqp.Tidings) {
+		state.RetryDelay = max(delay.Milliseconds(), 0)
+	} else {
+		select {
+		case <-time.After(delay):
+		case <-ctx.Done():
+		}
+	}
+	d.settle(state)
+}
 
 // Reject tells the broker that the message is at fault, so that it is dead-lettered.
 // The cause goes with it, and may be nil.

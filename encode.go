@@ -3,7 +3,6 @@ package tidings
 import (
 	"cmp"
 	"math"
-	"strconv"
 	"time"
 	"unicode/utf8"
 
@@ -31,10 +30,6 @@ func (k mark) annotate(e amqp.Encoder) amqp.Encoder {
 		return e
 	}
 	return e.Symbol(amqp.ProducerAnnotation).String(k.producer).Symbol(amqp.SequenceAnnotation).Ulong(k.sequence)
-}
-
-func (k mark) messageID() string {
-	return "ID:" + k.producer + "-" + strconv.FormatUint(k.sequence, 10)
 }
 
 // check refuses what a consumer could not read.

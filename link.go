@@ -92,9 +92,10 @@ func (l *link) onFlow(p *amqp.Flow) {
 	case l.sender != nil:
 		l.credit = p.Credit(l.count)
 		l.sender.pump()
-	case p.DeliveryCount.Set && int32(p.DeliveryCount.Value-l.count) > 0:
+	case l.consumer != nil && p.DeliveryCount.Set && int32(p.DeliveryCount.Value-l.count) > 0:
 		// The broker ends a drain by counting the unused credit as delivered.
 		l.use(p.DeliveryCount.Value - l.count)
+		l.consumer.grant()
 	}
 }
 
@@ -102,9 +103,7 @@ func (l *link) onFlow(p *amqp.Flow) {
 func (l *link) use(deliveries uint32) {
 	l.count += deliveries
 	l.credit -= min(l.credit, deliveries)
-	if l.consumer != nil {
-		l.consumer.changed.notify()
-	}
+	l.consumer.changed.notify()
 }
 
 // flow tells the broker a receiver's credit.

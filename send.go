@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strconv"
 	"sync"
 
 	"github.com/tidings-mq/tidings/internal/wire/amqp"
@@ -142,13 +143,13 @@ func (c *Conn) enqueue(ctx context.Context, p *Confirmation, m *Message) error {
 	if !m.DeliverAt.IsZero() && c.socket != nil && !c.socket.offers(amqp.DelayedDelivery) {
 		return fail(ErrUnsupported, "this broker cannot delay a message")
 	}
-	c.sequence++
-	origin := mark{c.id, c.sequence}
 	if p.messageID = m.ID; m.ID == "" {
-		p.messageID = origin.messageID()
+		p.messageID = "ID:" + c.id + "-" + strconv.FormatUint(c.nextSerial(), 10)
 	}
-	if p.tx != nil || !c.extended {
-		origin = mark{}
+	var origin mark
+	if p.tx == nil && c.extended {
+		c.sequence++
+		origin = mark{c.id, c.sequence}
 	}
 	payload := newPayload()
 	if *payload, err = m.encode(*payload, p.to, p.messageID, origin); err != nil {

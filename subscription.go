@@ -148,16 +148,12 @@ func (s *Subscription) source(c *Conn) *amqp.Terminus {
 		}
 	}
 	if strings.TrimSpace(s.Selector) != "" {
-		source.Filter = append(source.Filter, filter(amqp.SelectorKey, amqp.SelectorFilter, s.Selector))
+		source.Filter = append(source.Filter, amqp.Filter(amqp.SelectorKey, amqp.SelectorFilter, s.Selector))
 	}
 	if s.NoLocal {
-		source.Filter = append(source.Filter, filter(amqp.NoLocalKey, amqp.NoLocalFilter, "NoLocalFilter{}"))
+		source.Filter = append(source.Filter, amqp.Filter(amqp.NoLocalKey, amqp.NoLocalFilter, "NoLocalFilter{}"))
 	}
 	return source
-}
-
-func filter(key amqp.Symbol, descriptor amqp.Descriptor, value string) amqp.Pair {
-	return amqp.Pair{Key: key, Value: amqp.Described{Descriptor: uint64(descriptor), Value: value}}
 }
 
 // Unsubscribe deletes a durable subscription and its backlog. It must have no consumer.

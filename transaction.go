@@ -20,10 +20,12 @@ type Tx struct {
 	coordinator *link
 
 	// The connection's lock guards the rest.
-	unconfirmed int
-	confirmed   signal
-	doom        error // why it cannot commit
-	ended       bool
+	unconfirmed  int
+	confirmed    signal
+	doom         error // why it cannot commit
+	ended        bool
+	acknowledged []*Delivery
+	kept         bool // the broker refused to commit, and left acknowledged unsettled
 }
 
 // A slot runs transactions one after another. Its commits form one sequence, so
@@ -85,16 +87,27 @@ func (c *Conn) takeSlot() (s *slot) {
 }
 
 func (c *Conn) declare(s *slot) {
-	s.declare = c.control(amqp.Control{}, mark{})
+	s.declare = c.control(amqp.Control{}, commitOptions{})
 	s.coordinator = c.coordinator.link
 }
 
+const (
+	keepAnnotation  = "x-opt-tidings-keep"
+	keepsDeliveries = "tidings:keeps-deliveries"
+)
+
+// commitOptions are what a commit may ask of Tidings.
+type commitOptions struct {
+	mark
+	keep bool
+}
+
 // control sends to the coordinator. There must be a socket.
-func (c *Conn) control(control amqp.Control, commit mark) *Confirmation {
+func (c *Conn) control(control amqp.Control, commit commitOptions) *Confirmation {
 	payload := newPayload()
 	if commit.producer != "" {
 		e := payload.Describe(amqp.AnnotationsSection)
-		*payload = commit.annotate(e.Open()).CloseMap(len(e))
+		*payload = commit.annotate(e.Open()).Symbol(keepAnnotation).Bool(commit.keep).CloseMap(len(e))
 	}
 	*payload = payload.Control(control)
 	p := &Confirmation{conn: c}
@@ -146,6 +159,7 @@ func (tx *Tx) Ack(deliveries ...*Delivery) error {
 		}
 	}
 	socket.settle(amqp.State{Outcome: amqp.Accepted, Transaction: tx.id}, deliveries...)
+	tx.acknowledged = append(tx.acknowledged, deliveries...)
 	return nil
 }
 
@@ -170,12 +184,12 @@ func (tx *Tx) rollback() {
 		}
 	}
 	if tx.coordinator.err == nil && c.err == nil {
-		tx.discharge(true, mark{})
+		tx.discharge(true, commitOptions{})
 	}
 	c.idleSlots = append(c.idleSlots, tx.slot)
 }
 
-func (tx *Tx) discharge(fail bool, commit mark) *Confirmation {
+func (tx *Tx) discharge(fail bool, commit commitOptions) *Confirmation {
 	answer := tx.conn.control(amqp.Control{Discharge: true, Transaction: tx.id, Fail: fail}, commit)
 	tx.conn.declare(tx.slot)
 	tx.coordinator.socket.flush()
@@ -186,7 +200,19 @@ func (tx *Tx) discharge(fail bool, commit mark) *Confirmation {
 // [ErrRolledBack] if none of it took effect. If the socket breaks meanwhile, it
 // reconnects and asks the broker which it was. [ErrInDoubt] remains for when ctx
 // ends first, or the broker is not Tidings.
-func (tx *Tx) Commit(ctx context.Context) error {
+func (tx *Tx) Commit(ctx context.Context) error { return tx.finish(ctx, false) }
+
+// TryCommit is Commit for a caller with a second plan. If Tidings refuses the
+// commit, as when a queue has filled, kept is true: the acknowledged messages have
+// lost no attempt and are the caller's to settle again.
+func (tx *Tx) TryCommit(ctx context.Context) (kept bool, err error) {
+	err = tx.finish(ctx, true)
+	tx.conn.mutex.Lock()
+	defer tx.conn.mutex.Unlock()
+	return tx.kept, err
+}
+
+func (tx *Tx) finish(ctx context.Context, keep bool) error {
 	c := tx.conn
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
@@ -203,7 +229,7 @@ func (tx *Tx) Commit(ctx context.Context) error {
 		tx.rollback()
 		return rolledBack(err)
 	}
-	err = tx.commit(ctx)
+	err = tx.commit(ctx, keep)
 	// A later commit in the slot would hide the outcome of one still under way.
 	if !errors.Is(err, ErrInDoubt) {
 		c.idleSlots = append(c.idleSlots, tx.slot)
@@ -211,11 +237,11 @@ func (tx *Tx) Commit(ctx context.Context) error {
 	return err
 }
 
-func (tx *Tx) commit(ctx context.Context) error {
-	var commit mark
+func (tx *Tx) commit(ctx context.Context, keep bool) error {
+	var commit commitOptions
 	if tx.coordinator.socket.offers(amqp.Tidings) {
 		tx.slot.sequence++
-		commit = tx.slot.mark
+		commit = commitOptions{tx.slot.mark, keep && tx.coordinator.answer.Target.Has(keepsDeliveries)}
 	}
 	answer := tx.discharge(false, commit)
 	err := answer.await(ctx)
@@ -224,11 +250,16 @@ func (tx *Tx) commit(ctx context.Context) error {
 	case err == nil:
 		return nil
 	case answer.resolved && (!lost || !answer.written):
+		if tx.kept = commit.keep && tx.coordinator.err == nil && errors.Is(err, ErrRolledBack); tx.kept {
+			for _, d := range tx.acknowledged {
+				d.settled = false
+			}
+		}
 		return rolledBack(err)
 	case lost && commit.producer != "":
 		var committed bool
 		cause := err
-		if committed, err = tx.inquire(ctx, commit); committed {
+		if committed, err = tx.inquire(ctx, commit.mark); committed {
 			return nil
 		} else if err == nil {
 			return rolledBack(cause)

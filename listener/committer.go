@@ -15,9 +15,9 @@ const maxBatch = 1000
 // during one commit goes into the next, so a lone message waits for no timer and
 // a busy listener pays for one sync per batch.
 //
-// Invariant: a transaction acknowledges only once all its sends are accepted. Up
-// to then a rollback costs no message an attempt, and the jobs that were not at
-// fault are committed without being handled again.
+// Invariant: a transaction acknowledges only once all its sends are accepted, and
+// asks to keep its messages if the commit is refused. So a rollback costs none an
+// attempt, and the jobs not at fault are committed without being handled again.
 type committer struct {
 	worker    *worker
 	interrupt func() // ends the worker's round
@@ -83,20 +83,45 @@ func (c *committer) commit(ctx context.Context, batch []*job) {
 			}
 		}
 	}
-	err := errRefused
-	for errors.Is(err, errRefused) {
+	c.commitReady(ctx, batch)
+}
+
+func (c *committer) commitReady(ctx context.Context, batch []*job) {
+	for {
 		if batch = slices.DeleteFunc(batch, c.setAside); len(batch) == 0 {
 			return
 		}
-		err = c.worker.conn.Transact(ctx, func(tx *tidings.Tx) error { return fill(ctx, tx, batch) })
-	}
-	if err != nil {
-		c.worker.log.Warn("commit failed; its messages will come again", "messages", len(batch), "error", err)
-		for _, j := range batch {
-			c.postponed = append(c.postponed, j.delivery)
-			c.stall(j)
+		switch kept, err := c.try(ctx, batch); {
+		case err == nil:
+			return
+		case errors.Is(err, errRefused):
+		case kept && len(batch) == 1:
+			batch[0].err = err
+		case kept:
+			// The broker does not say which job is at fault, so halving finds it.
+			c.commitReady(ctx, batch[:len(batch)/2])
+			batch = batch[len(batch)/2:]
+		default:
+			c.worker.log.Warn("commit failed; its messages will come again", "messages", len(batch), "error", err)
+			for _, j := range batch {
+				c.postponed = append(c.postponed, j.delivery)
+				c.stall(j)
+			}
+			return
 		}
 	}
+}
+
+func (c *committer) try(ctx context.Context, batch []*job) (kept bool, err error) {
+	tx, err := c.worker.conn.Begin(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer tx.Rollback()
+	if err := fill(ctx, tx, batch); err != nil {
+		return false, err
+	}
+	return tx.TryCommit(ctx)
 }
 
 // setAside reports whether a job must stay out of the transaction, and keeps it for finish.

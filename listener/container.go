@@ -33,7 +33,8 @@ type Listener struct {
 	// Timeout, if set, is the deadline of the handler's context.
 	Timeout time.Duration
 	// RetryDelays are the waits after each failure of a message; the last repeats.
-	// Nil means [DefaultRetryDelays], and an empty slice no waiting.
+	// Nil means [DefaultRetryDelays], and an empty slice no waiting. Meanwhile the
+	// message's group waits too, and other messages go ahead.
 	RetryDelays []time.Duration
 	// MaxDeliveries dead-letters a message sooner than the broker's own limit would.
 	MaxDeliveries int

@@ -128,10 +128,9 @@ func (w *worker) call(j *job) (err error) {
 	return w.Handler(j, &j.delivery.Message)
 }
 
-// retry hands failed messages back to the broker, after their delay.
+// retry hands failed messages back to the broker.
 func (w *worker) retry(failed []*job) {
-	var again []*tidings.Delivery
-	var delay time.Duration
+	began := time.Now()
 	for _, j := range failed {
 		d := j.delivery
 		_, permanent := errors.AsType[permanentError](j.err)
@@ -143,12 +142,8 @@ func (w *worker) retry(failed []*job) {
 			d.Reject(j.err)
 		default:
 			w.log.Warn("message failed", "message", d.ID, "deliveries", j.deliveries, "error", j.err)
-			again, delay = append(again, d), max(delay, w.retryDelay(j.deliveries))
+			d.FailAfter(w.run.receiving, w.retryDelay(j.deliveries)-time.Since(began))
 		}
-	}
-	sleep(w.run.receiving, delay)
-	for _, d := range again {
-		d.Fail()
 	}
 }
 
