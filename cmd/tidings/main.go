@@ -43,6 +43,9 @@ func newRootCommand() *cobra.Command {
 	}
 	root.AddCommand(
 		newServeCommand(),
+		newSendCommand(),
+		newReceiveCommand(),
+		newForwardCommand(),
 		newCheckCommand(),
 		newUserCommand(),
 		newImportCommand(),

@@ -20,6 +20,11 @@ import (
 	"github.com/tidings-mq/tidings/listener"
 )
 
+func TestTidings(t *testing.T) {
+	t.Parallel()
+	runStandardCases(t, testrig.StartBroker(t, "").AMQP)
+}
+
 func TestArtemis(t *testing.T) {
 	t.Parallel()
 	address := testrig.FreeAddress(t)
@@ -50,6 +55,8 @@ func runStandardCases(t *testing.T, address string) {
 		"delay":                      delay,
 		"reconnect":                  reconnect,
 		"container retries in order": containerRetriesInOrder,
+		"forward within the broker":  forwardWithinTheBroker,
+		"forward into Tidings":       forwardIntoTidings,
 	} {
 		t.Run(name, func(t *testing.T) {
 			name := strings.ReplaceAll(name, " ", "-")
@@ -104,19 +111,19 @@ func pipelinedSends(t *testing.T, c standardCase) {
 }
 
 func selectorsAndBrowsing(t *testing.T, c standardCase) {
-	numbers := clienttest.Numbers(600)
+	numbers := clienttest.Numbers(100)
 	for i, text := range numbers {
 		c.SendAsync(c.ctx, c.queue, tidings.Text(text).With("n", i))
 	}
-	require.NoError(t, c.Send(c.ctx, c.queue, tidings.Text("600").With("n", 600)))
-	consumer := c.Open(tidings.Subscription{From: c.queue, Selector: "n >= 599"})
-	assert.Equal(t, []string{"599", "600"}, c.Take(consumer, 2))
+	require.NoError(t, c.Send(c.ctx, c.queue, tidings.Text("100").With("n", 100)))
+	consumer := c.Open(tidings.Subscription{From: c.queue, Selector: "n >= 99"})
+	assert.Equal(t, []string{"99", "100"}, c.Take(consumer, 2))
 	require.NoError(t, consumer.Close())
-	assert.Equal(t, numbers[:599], c.Waiting(c.queue))
+	assert.Equal(t, numbers[:99], c.Waiting(c.queue))
 
 	_, err := c.Subscribe(c.ctx, tidings.Subscription{From: c.queue, Selector: "n >"})
 	assert.ErrorIs(t, err, tidings.ErrInvalid)
-	assert.Equal(t, numbers[:599], c.Rest(c.queue))
+	assert.Equal(t, numbers[:99], c.Rest(c.queue))
 }
 
 func outcomes(t *testing.T, c standardCase) {

@@ -1,0 +1,72 @@
+package main
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidings-mq/tidings"
+)
+
+// commandPatience is how long send and receive wait for a lost broker to return.
+const commandPatience = time.Minute
+
+// connectFlags say how to reach a broker over AMQP.
+type connectFlags struct {
+	url, ca, certificate, key string
+	dialer                    tidings.Dialer
+}
+
+// addConnectFlags adds the flags, with a prefix before each name.
+func addConnectFlags(command *cobra.Command, prefix, url string) *connectFlags {
+	c, flags := new(connectFlags), command.Flags()
+	flags.StringVar(&c.url, prefix+"url", url, "the broker's AMQP `addresses`, with commas between them")
+	flags.StringVar(&c.dialer.User, prefix+"user", "", "the `name` to log in with")
+	flags.StringVar(&c.dialer.Password, prefix+"password", "", "the user's `password`")
+	flags.StringVar(&c.ca, prefix+"ca", "", "a PEM `file` of the authorities to trust for amqps")
+	flags.StringVar(&c.certificate, prefix+"client-certificate", "", "a PEM `file` with a client certificate")
+	flags.StringVar(&c.key, prefix+"client-key", "", "a PEM `file` with that certificate's key")
+	fromEnvironment(flags, prefix+"url", prefix+"user", prefix+"password", prefix+"ca", prefix+"client-certificate", prefix+"client-key")
+	command.MarkFlagsRequiredTogether(prefix+"client-certificate", prefix+"client-key")
+	return c
+}
+
+func (c *connectFlags) newDialer(command *cobra.Command) (tidings.Dialer, error) {
+	dialer := c.dialer
+	dialer.Log = slog.New(slog.NewTextHandler(command.ErrOrStderr(), nil))
+	if c.ca == "" && c.certificate == "" {
+		return dialer, nil
+	}
+	dialer.TLS = new(tls.Config)
+	if c.ca != "" {
+		authorities, err := os.ReadFile(c.ca)
+		if err != nil {
+			return dialer, err
+		}
+		if dialer.TLS.RootCAs = x509.NewCertPool(); !dialer.TLS.RootCAs.AppendCertsFromPEM(authorities) {
+			return dialer, fmt.Errorf("%s holds no PEM certificate", c.ca)
+		}
+	}
+	if c.certificate != "" {
+		pair, err := tls.LoadX509KeyPair(c.certificate, c.key)
+		if err != nil {
+			return dialer, fmt.Errorf("client certificate %s: %w", c.certificate, err)
+		}
+		dialer.TLS.Certificates = []tls.Certificate{pair}
+	}
+	return dialer, nil
+}
+
+func (c *connectFlags) connect(command *cobra.Command) (*tidings.Conn, error) {
+	dialer, err := c.newDialer(command)
+	if err != nil {
+		return nil, err
+	}
+	dialer.ReconnectFor = commandPatience
+	return dialer.Dial(command.Context(), c.url)
+}
