@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tidings-mq/tidings/internal/broker"
+	"github.com/tidings-mq/tidings/internal/gateway/stomp"
 )
 
 const (
@@ -29,8 +30,15 @@ func (s *Server) routes() http.Handler {
 	open := http.NewServeMux()
 	open.HandleFunc("GET /healthz", s.answerHealth(http.StatusOK))
 	open.HandleFunc("GET /readyz", s.answerHealth(http.StatusServiceUnavailable))
+	open.Handle("/stomp", s.broker.GuardHost(s.stompOverWebSocket()))
 	open.Handle("/", s.broker.Guard(guarded))
 	return open
+}
+
+// stompOverWebSocket needs no HTTP login, since its clients log in by CONNECT.
+func (s *Server) stompOverWebSocket() http.Handler {
+	serve := func(conn net.Conn) { s.serveClient(conn, broker.Listener{Protocol: STOMP}) }
+	return stomp.WebSocket(serve, s.config.Load().WebSocketOrigins)
 }
 
 // answerHealth says "ok", or else what is wrong, with the given status. Liveness

@@ -14,12 +14,14 @@ import (
 	"github.com/tidings-mq/tidings/internal/gateway"
 	"github.com/tidings-mq/tidings/internal/gateway/amqp"
 	"github.com/tidings-mq/tidings/internal/gateway/openwire"
+	"github.com/tidings-mq/tidings/internal/gateway/stomp"
 )
 
 // gateways starts a session for each messaging protocol.
 var gateways = map[string]func(*gateway.Socket) gateway.Session{
 	config.AMQP:     amqp.NewSession,
 	config.OpenWire: openwire.NewSession,
+	config.STOMP:    stomp.NewSession,
 }
 
 // acceptRetryDelay is the pause after a failed accept, which usually means that
