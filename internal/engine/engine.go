@@ -132,11 +132,19 @@ func (e *Engine) stop(cause error) {
 // ID names the engine. It survives restarts.
 func (e *Engine) ID() string { return e.id }
 
-// Health returns nil, or what keeps the engine from serving in full.
+// Health returns nil, or why the engine refuses sends.
 func (e *Engine) Health() error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return cmp.Or(e.stopped, e.journal.Room(), e.damage)
+	return cmp.Or(e.stopped, e.journal.Room())
+}
+
+// Damage returns nil, or the latest reason for withholding a message that could
+// not be read.
+func (e *Engine) Damage() error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.damage
 }
 
 func (e *Engine) lock() {

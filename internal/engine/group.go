@@ -212,20 +212,16 @@ func (g *group) retire() {
 	}
 }
 
-// shareGroups frees a newcomer's share of the groups that have nothing in flight.
+// shareGroups frees the groups that have nothing in flight, so that they are dealt
+// again and a newcomer gets its share.
 func (q *queue) shareGroups() {
 	if len(q.groups) == 0 {
 		return
 	}
 	for _, s := range q.seats {
-		share := len(s.groups) / len(q.seats)
 		for g := range s.groups {
-			if share == 0 {
-				break
-			}
 			if g.inFlight == 0 {
 				g.leave()
-				share--
 			}
 		}
 	}

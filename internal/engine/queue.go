@@ -77,6 +77,7 @@ func (q *queue) enqueue(p placement, m *message.Message, persistent bool) {
 		e.journal.Hold(p.id())
 	}
 	q.depth++
+	e.lastID = max(e.lastID, p.id())
 	q.note(Enqueued, p.entry, nil)
 	e.arrivals = append(e.arrivals, arrival{placement: p, queue: q, message: m})
 }

@@ -164,7 +164,6 @@ func (e *Engine) store(w *walk) posting {
 	if len(w.queues) > 0 {
 		logged := m.Persistent && slices.ContainsFunc(w.queues, func(q *queue) bool { return q.durable })
 		id = e.journal.Put(m, logged)
-		e.lastID = id
 	}
 	if e.observer != nil {
 		e.observer(Fate{Kind: Sent, Time: e.now, MessageID: uint64(id), Message: m})
