@@ -17,7 +17,7 @@ import (
 
 // A peer speaks frame by frame on one session, for what real clients cannot be made to do.
 type peer struct {
-	t      *testing.T
+	t      testing.TB
 	socket net.Conn
 	in     *bufio.Reader
 	// window is the session's incoming window, counted from its first transfer.
@@ -26,7 +26,7 @@ type peer struct {
 	handles    uint32
 }
 
-func dial(t *testing.T, b *tidingstest.Broker) *peer {
+func dial(t testing.TB, b *tidingstest.Broker) *peer {
 	socket, err := net.Dial("tcp", b.AMQP)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = socket.Close() })
@@ -34,7 +34,7 @@ func dial(t *testing.T, b *tidingstest.Broker) *peer {
 	return &peer{t: t, socket: socket, in: bufio.NewReader(socket), window: 1 << 20}
 }
 
-func connect(t *testing.T, b *tidingstest.Broker) *peer { return dial(t, b).open(&wire.Open{}) }
+func connect(t testing.TB, b *tidingstest.Broker) *peer { return dial(t, b).open(&wire.Open{}) }
 
 func (p *peer) open(open *wire.Open) *peer {
 	p.writeBytes([]byte(wire.ProtocolHeader))
