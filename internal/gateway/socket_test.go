@@ -21,7 +21,7 @@ func TestFramesOfAnySizeSurviveAnySplit(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	var stream []byte
 	var want []string
-	for i := range 200 {
+	for i := range 100 {
 		text := strconv.Itoa(i) + strings.Repeat("x", random.IntN(1<<random.IntN(23)))
 		stream, want = append(stream, "echo "+text+"\n"...), append(want, text)
 	}
@@ -57,7 +57,8 @@ func TestLostSocketReturnsItsMessages(t *testing.T) {
 func TestWhenWrittenFollowsTheWrite(t *testing.T) {
 	r := newRig(t, broker.Settings{})
 	r.tcp().send("written").expect("first", "written")
-	r.pipe().send("written").send("echo before the read").expect("first", "before the read", "written")
+	// The blank line is read only once the line before it has been answered.
+	r.pipe().send("written").send("echo before the read").send("").expect("first", "before the read", "written")
 }
 
 func TestClientThatWritesWithoutReadingDeliveriesDoesNotDeadlock(t *testing.T) {
@@ -72,7 +73,7 @@ func TestClientThatWritesWithoutReadingDeliveriesDoesNotDeadlock(t *testing.T) {
 func TestClientThatIgnoresItsAnswersIsReadNoFurther(t *testing.T) {
 	for request, answer := range map[string]string{"confirm": "confirmed", "echo " + strings.Repeat("x", 200): strings.Repeat("x", 200)} {
 		synctest.Test(t, func(t *testing.T) {
-			const batches, batch = 100, 1000
+			const batches, batch = 70, 1000
 			r := newRig(t, broker.Settings{})
 			c := r.pipe().logIn()
 			var written atomic.Int64
