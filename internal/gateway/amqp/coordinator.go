@@ -15,6 +15,24 @@ type transaction struct {
 
 	id    []byte
 	owner *coordinator
+	// accepted is for [wire.KeepAnnotation], which comes only with the discharge.
+	accepted []acceptedDelivery
+}
+
+type acceptedDelivery struct {
+	delivery
+
+	id uint32
+}
+
+// unsettle gives the client a second say on what a failed transaction had accepted.
+func (t *transaction) unsettle() {
+	for _, a := range t.accepted {
+		if k := a.consumer; k.endpoint != nil {
+			k.session.unsettled[a.id] = a.delivery
+			k.unsettled++
+		}
+	}
 }
 
 func (c *connection) transaction(id []byte) (*transaction, error) {
@@ -36,7 +54,7 @@ type coordinator struct {
 
 func newCoordinator(l *link, p, reply *wire.Attach) *coordinator {
 	reply.Target.Capabilities = []wire.Symbol{
-		wire.LocalTransactions, wire.MultipleTransactions, wire.MultipleSessionsInTransaction,
+		wire.LocalTransactions, wire.MultipleTransactions, wire.MultipleSessionsInTransaction, wire.KeepsDeliveries,
 	}
 	o := &coordinator{l.session.connection, map[*transaction]struct{}{}, wire.TransactionRollback}
 	if strings.HasPrefix(p.Name, qpidLink) {
@@ -58,7 +76,8 @@ func (o *coordinator) take(d *wire.Delivery, refusal error) (wire.State, error) 
 	case err != nil:
 		return wire.State{}, err
 	case control.Discharge:
-		return wire.State{Outcome: wire.Accepted}, o.discharge(control, o.connection.annotatedOrigin(m))
+		keep, _ := m.Sections.Annotations.Lookup(wire.KeepAnnotation).Bool()
+		return wire.State{Outcome: wire.Accepted}, o.discharge(control, o.connection.annotatedOrigin(m), keep)
 	}
 	return o.declare()
 }
@@ -70,12 +89,12 @@ func (o *coordinator) declare() (wire.State, error) {
 			"the connection has %d open transactions; commit or roll back some", maxTransactions)
 	}
 	c.lastTransaction++
-	t := &transaction{c.engine.Begin(engine.TxOptions{}), binary.BigEndian.AppendUint64(nil, c.lastTransaction), o}
+	t := &transaction{Tx: c.engine.Begin(engine.TxOptions{}), id: binary.BigEndian.AppendUint64(nil, c.lastTransaction), owner: o}
 	c.transactions[string(t.id)], o.open[t] = t, struct{}{}
 	return wire.State{Outcome: wire.Declared, Transaction: t.id}, nil
 }
 
-func (o *coordinator) discharge(control wire.Control, mark engine.Origin) error {
+func (o *coordinator) discharge(control wire.Control, mark engine.Origin, keep bool) error {
 	t, err := o.connection.transaction(control.Transaction)
 	if err != nil {
 		return err
@@ -88,7 +107,13 @@ func (o *coordinator) discharge(control wire.Control, mark engine.Origin) error 
 	if mark.Producer != "" {
 		t.Mark(mark)
 	}
+	if keep {
+		t.KeepOnRollback()
+	}
 	if err = t.Commit(); errors.Is(err, engine.ErrRolledBack) {
+		if keep {
+			t.unsettle()
+		}
 		return wire.Errorf(o.rolledBack, "%v", err)
 	}
 	return err

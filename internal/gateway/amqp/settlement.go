@@ -92,12 +92,13 @@ func (s *session) settle(id uint32, state *wire.State) {
 	}
 	delete(s.unsettled, id)
 	d.consumer.unsettled--
-	s.connection.settlement.add(d.consumer.judge(state), d.tag)
+	s.connection.settlement.add(d.judge(id, state), d.tag)
 }
 
 // judge counts a delivery as failed when the client's meaning is unclear: the message is
 // then neither lost nor sent round for ever.
-func (k *consumer) judge(state *wire.State) verdict {
+func (d delivery) judge(id uint32, state *wire.State) verdict {
+	k := d.consumer
 	v := verdict{consumer: k, outcome: engine.Fail}
 	transactionID := state.Transaction
 	if !state.IsTerminal() {
@@ -109,6 +110,7 @@ func (k *consumer) judge(state *wire.State) verdict {
 	case state.Outcome == wire.Accepted:
 		if t, err := k.session.connection.transaction(transactionID); err == nil {
 			v.outcome, v.tx = engine.Accept, t.Tx
+			t.accepted = append(t.accepted, acceptedDelivery{d, id})
 		}
 	case state.Outcome == wire.Rejected:
 		v.outcome, v.cause = engine.Reject, "rejected by the consumer"

@@ -64,6 +64,24 @@ func TestWorkOnAMessageThatWasTakenBackCannotCommit(t *testing.T) {
 	assert.Equal(t, wire.TransactionRollback, p.send(p.transfer(coordinator, commit(id))).Error.Condition)
 }
 
+func TestARefusedCommitLeavesDeliveriesUnsettledOnRequest(t *testing.T) {
+	p := connect(t, tidingstest.Start(t))
+	p.fill("q", 1)
+	coordinator, sender, receiver := p.sender(wire.Terminus{Coordinator: true}), p.sender(wire.Terminus{Address: "out"}), p.receiver("q")
+	id := p.declare(coordinator)
+	p.write(p.credit(receiver, 0, 10, false))
+	p.expectTexts("0")
+	p.write(&wire.Disposition{Role: wire.Receiver, Settled: true, State: wire.State{Outcome: wire.Accepted, Transaction: id}})
+	p.sendIn(id, sender, []byte("junk"))
+	keep, err := wire.Encoder(nil).Describe(wire.AnnotationsSection).Value(wire.Map{{Key: wire.Symbol(wire.KeepAnnotation), Value: true}})
+	require.NoError(t, err)
+	assert.Equal(t, wire.Rejected, p.send(p.transfer(coordinator, append(keep, commit(id)...))).Outcome)
+
+	p.write(&wire.Disposition{Role: wire.Receiver, Settled: true, State: wire.State{Outcome: wire.Released}})
+	_, failures := p.receive()
+	assert.Zero(t, failures)
+}
+
 func TestResendsAreDroppedOnlyForTheConnectionsOwnProducers(t *testing.T) {
 	b := tidingstest.Start(t)
 	for _, id := range []string{"one", "one", "two"} {

@@ -89,6 +89,11 @@ const (
 	// discharge they mark the commit, for [CommittedProperty].
 	ProducerAnnotation = "x-opt-tidings-producer"
 	SequenceAnnotation = "x-opt-tidings-sequence"
+	// KeepAnnotation (true), on a discharge, asks that the deliveries accepted in the
+	// transaction be unsettled again, and not failed, should the commit be refused. A
+	// coordinator that knows it has the capability KeepsDeliveries.
+	KeepAnnotation         = "x-opt-tidings-keep"
+	KeepsDeliveries Symbol = "tidings:keeps-deliveries"
 	// RetryDelayAnnotation, in a modified outcome with delivery-failed, is how many
 	// milliseconds the message waits, unless its queue has retry delays of its own.
 	RetryDelayAnnotation = "x-opt-tidings-retry-delay"
