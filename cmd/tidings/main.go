@@ -49,6 +49,7 @@ func newRootCommand() *cobra.Command {
 		newCheckCommand(),
 		newUserCommand(),
 		newImportCommand(),
+		newBenchCommand(),
 		newVersionCommand(),
 	)
 	return root
