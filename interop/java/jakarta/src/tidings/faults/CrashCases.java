@@ -79,8 +79,8 @@ public class CrashCases extends JmsSuite {
             }
             crashAndRestart();
         }
-        expectNothing(consumer(queue));
         expect(consumer(queue("failed")), "poison");
+        assertThat(browse(queue)).isEmpty();
     }
 
     @Case

@@ -46,11 +46,12 @@ public class OrderCases extends JmsSuite {
         List<Fault> faults = List.of(this::crashAndRestart, () -> restartInstance(0), this::crashAndRestart,
                 () -> restartInstance(1), this::crashAndRestart);
         // Each fault strikes in the middle of its share of the orders, however fast or slow the machine is.
-        int share = ORDERS / faults.size();
-        for (int round = 0; round < faults.size(); round++) {
+        int rounds = faults.size() * scaled(1, 10);
+        int share = ORDERS / rounds;
+        for (int round = 0; round < rounds; round++) {
             released.release(share);
             awaitConfirmed(round * share + share / 2);
-            faults.get(round).strike();
+            faults.get(round % faults.size()).strike();
         }
         awaitConfirmed(ORDERS);
         for (Future<?> publisher : publishers) {

@@ -9,7 +9,6 @@ import jakarta.jms.MessageConsumer;
 import jakarta.jms.MessageProducer;
 import jakarta.jms.Session;
 import jakarta.jms.TextMessage;
-import jakarta.jms.TransactionRolledBackException;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.util.List;
@@ -61,10 +60,20 @@ public final class ShopInstance {
         while (true) {
             try {
                 takeOrders(session, orders, receipts);
+                session.commit();
             } catch (JMSException e) {
-                e.printStackTrace();
-                System.exit(1);
+                System.err.println("the orders that were not taken will come again: " + e.getMessage());
+                rollBack(session);
             }
+        }
+    }
+
+    private static void rollBack(Session session) {
+        try {
+            session.rollback();
+        } catch (JMSException e) {
+            e.printStackTrace();
+            System.exit(1);
         }
     }
 
@@ -74,11 +83,6 @@ public final class ShopInstance {
         for (int taken = 1; order != null; taken++) {
             receipts.send(session.createTextMessage(((TextMessage) order).getText()));
             order = taken < ORDERS_PER_TRANSACTION ? orders.receiveNoWait() : null;
-        }
-        try {
-            session.commit();
-        } catch (TransactionRolledBackException e) {
-            System.err.println("the orders that were not taken will come again: " + e.getMessage());
         }
     }
 }
