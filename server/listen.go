@@ -77,7 +77,7 @@ func (s *Server) bind(ctx context.Context, wanted []config.Listener) error {
 
 func (s *Server) serveMessaging() {
 	for _, l := range s.listeners {
-		if gateways[l.Protocol] != nil {
+		if l.Protocol != HTTP {
 			s.running.Go(func() { s.accept(l) })
 		}
 	}

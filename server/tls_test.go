@@ -89,7 +89,7 @@ func TestEveryListenerServesTheCurrentCertificate(t *testing.T) {
 	require.NoError(t, os.WriteFile(b.file, []byte("half written"), 0o600))
 	assert.Equal(t, "broker", b.presentedAt(t, b.AMQP))
 	save(t, b.file, issue(t, "renewed broker", b.authority))
-	for _, address := range []string{b.OpenWire, b.AMQP, b.HTTP} {
+	for _, address := range []string{b.OpenWire, b.AMQP, b.STOMP, b.HTTP} {
 		assert.Equal(t, "renewed broker", b.presentedAt(t, address))
 	}
 }
