@@ -91,11 +91,6 @@ func (c *Conn) declare(s *slot) {
 	s.coordinator = c.coordinator.link
 }
 
-const (
-	keepAnnotation  = "x-opt-tidings-keep"
-	keepsDeliveries = "tidings:keeps-deliveries"
-)
-
 // commitOptions are what a commit may ask of Tidings.
 type commitOptions struct {
 	mark
@@ -107,7 +102,7 @@ func (c *Conn) control(control amqp.Control, commit commitOptions) *Confirmation
 	payload := newPayload()
 	if commit.producer != "" {
 		e := payload.Describe(amqp.AnnotationsSection)
-		*payload = commit.annotate(e.Open()).Symbol(keepAnnotation).Bool(commit.keep).CloseMap(len(e))
+		*payload = commit.annotate(e.Open()).Symbol(amqp.KeepAnnotation).Bool(commit.keep).CloseMap(len(e))
 	}
 	*payload = payload.Control(control)
 	p := &Confirmation{conn: c}
@@ -241,7 +236,7 @@ func (tx *Tx) commit(ctx context.Context, keep bool) error {
 	var commit commitOptions
 	if tx.coordinator.socket.offers(amqp.Tidings) {
 		tx.slot.sequence++
-		commit = commitOptions{tx.slot.mark, keep && tx.coordinator.answer.Target.Has(keepsDeliveries)}
+		commit = commitOptions{tx.slot.mark, keep && tx.coordinator.answer.Target.Has(amqp.KeepsDeliveries)}
 	}
 	answer := tx.discharge(false, commit)
 	err := answer.await(ctx)

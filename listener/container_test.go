@@ -86,6 +86,9 @@ func TestFailureCostsBatchMatesNothing(t *testing.T) {
 	failures := map[string]listener.Handler{
 		"error": func(context.Context, *tidings.Message) error { return errNotYet },
 		"panic": func(context.Context, *tidings.Message) error { panic("oops") },
+		"refused commit": func(ctx context.Context, m *tidings.Message) error {
+			return listener.Send(ctx, tidings.Queue("full"), m)
+		},
 		"missing destination": func(ctx context.Context, m *tidings.Message) error {
 			return listener.Send(ctx, tidings.Destination{Kind: tidings.KindTemporaryQueue, Name: "gone"}, m)
 		},

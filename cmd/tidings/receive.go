@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"os"
 	"os/signal"
@@ -73,8 +74,7 @@ func (r *receiveCommand) run(command *cobra.Command, arguments []string) (err er
 	}
 	s.Durable, s.Shared, s.Prefetch = s.Name != "", s.Name != "", min(r.wanted(), tidings.DefaultPrefetch)
 	r.broker.dialer.SharedClientID = true
-	file, isFile := command.OutOrStdout().(*os.File)
-	r.out, r.onTerminal = bufio.NewWriterSize(command.OutOrStdout(), 64<<10), isFile && term.IsTerminal(int(file.Fd()))
+	r.out, r.onTerminal = bufio.NewWriterSize(command.OutOrStdout(), 64<<10), isTerminal(command.OutOrStdout())
 	// A closed pipe must be an error and not a signal, so that the rest goes back uncounted.
 	signal.Ignore(syscall.SIGPIPE)
 
@@ -163,6 +163,11 @@ func (r *receiveCommand) print(m *tidings.Message) (err error) {
 	}
 	r.received++
 	return nil
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 // harmlessOnTerminal keeps a body from moving the cursor or sending commands.

@@ -9,12 +9,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
+	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -27,6 +29,8 @@ const (
 	sendWindow = 2048
 	// maxSendBytes bounds a line, or a file that is sent whole.
 	maxSendBytes = tidings.DefaultMaxMessageBytes
+	// progressBytes is the size from which a file gets a progress bar.
+	progressBytes = 16 << 20
 )
 
 // A sendCommand reads messages and sends them, many at a time.
@@ -39,9 +43,10 @@ type sendCommand struct {
 	timeToLive, delay             time.Duration
 	template                      tidings.Message
 
-	conn     *tidings.Conn
-	to       tidings.Destination
-	inFlight chan sentMessage
+	conn       *tidings.Conn
+	to         tidings.Destination
+	inFlight   chan sentMessage
+	onTerminal bool
 }
 
 // A sentMessage remembers where a message came from until it is confirmed.
@@ -166,7 +171,7 @@ func (s *sendCommand) run(command *cobra.Command, arguments []string) (err error
 	}
 	defer s.conn.Close()
 
-	s.inFlight = make(chan sentMessage, sendWindow)
+	s.inFlight, s.onTerminal = make(chan sentMessage, sendWindow), isTerminal(command.ErrOrStderr())
 	ctx, stop := context.WithCancelCause(command.Context())
 	defer stop(nil)
 	var readErr error
@@ -229,7 +234,9 @@ func (s *sendCommand) sendFile(ctx context.Context, input io.Reader, name string
 			return err
 		}
 		defer file.Close()
-		input = file
+		progress := s.progressBar(file)
+		defer progress.Exit() //nolint:errcheck // It only ends the bar's line.
+		input = io.TeeReader(file, progress)
 	}
 	if !s.whole || !s.binary {
 		input = transform.NewReader(input, unicode.BOMOverride(transform.Nop))
@@ -246,6 +253,14 @@ func (s *sendCommand) sendFile(ctx context.Context, input io.Reader, name string
 		return place.wrap(err)
 	}
 	return s.sendOne(ctx, body, place)
+}
+
+// progressBar is seen only on a terminal, and only for a file that takes a while.
+func (s *sendCommand) progressBar(file *os.File) *progressbar.ProgressBar {
+	if info, err := file.Stat(); err == nil && info.Size() >= progressBytes && s.onTerminal {
+		return progressbar.DefaultBytes(info.Size(), "sending")
+	}
+	return progressbar.DefaultBytesSilent(math.MaxInt64)
 }
 
 var errTooLong = fmt.Errorf("it is over the limit of %d bytes for a message", maxSendBytes)

@@ -2,7 +2,6 @@
 // order, once, although an order is placed while both are down and another fails
 // at first. It brings its own broker:
 //
-//
 //	go run ./examples/orders
 package main
 

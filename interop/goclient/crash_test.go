@@ -39,7 +39,7 @@ func TestBrokerCrashesLoseAndDoubleNothing(t *testing.T) {
 	producing, stop := context.WithCancel(ctx)
 	sender, committer := clienttest.Dial(t, broker.AMQP), clienttest.Dial(t, broker.AMQP)
 	produced := make(chan []string)
-	go produce(t, producing, produced, "s", func(texts []string) error {
+	go produce(producing, t, produced, "s", func(texts []string) error {
 		var sent []*tidings.Confirmation
 		for _, text := range texts {
 			sent = append(sent, sender.SendAsync(ctx, in, tidings.Text(text)))
@@ -50,7 +50,7 @@ func TestBrokerCrashesLoseAndDoubleNothing(t *testing.T) {
 		}
 		return err
 	})
-	go produce(t, producing, produced, "t", func(texts []string) error {
+	go produce(producing, t, produced, "t", func(texts []string) error {
 		return committer.Transact(ctx, func(tx *tidings.Tx) error {
 			for _, text := range texts {
 				tx.Send(ctx, in, tidings.Text(text))
@@ -78,7 +78,7 @@ func TestBrokerCrashesLoseAndDoubleNothing(t *testing.T) {
 }
 
 // produce sends batches until ctx ends, and reports the texts of those that were not rolled back.
-func produce(t *testing.T, ctx context.Context, report chan<- []string, prefix string, send func([]string) error) {
+func produce(ctx context.Context, t *testing.T, report chan<- []string, prefix string, send func([]string) error) {
 	var stored []string
 	for batch := 0; ctx.Err() == nil; batch++ {
 		var texts []string
