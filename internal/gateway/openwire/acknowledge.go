@@ -1,6 +1,8 @@
 package openwire
 
 import (
+	"slices"
+
 	"github.com/tidings-mq/tidings/internal/engine"
 	wire "github.com/tidings-mq/tidings/internal/wire/openwire"
 )
@@ -122,14 +124,37 @@ func (k *consumer) tagsOf(s span, tags []uint64) []uint64 {
 
 func (k *consumer) accept(ack *wire.MessageAck) {
 	s := k.covered(ack)
-	k.accepted = k.tagsOf(s, k.accepted)
-	k.release(s)
+	k.reorders = k.reorders || (ack.Count > 1 && s.size() > int(ack.Count)) || k.reversed(ack)
+	if k.reorders && ack.Kind == wire.AckStandard && s.to > s.from {
+		k.acceptOvertaking(k.held.fresh[s.from], k.held.fresh[s.to-1], int(max(ack.Count, 0)))
+	} else {
+		k.accepted = k.tagsOf(s, k.accepted)
+		k.release(s)
+	}
 	if ack.Kind == wire.AckIndividual {
 		k.mode = explicitAcks
 	} else if k.mode == unknownAcks {
 		k.mode = blanketAcks
 		k.acceptSuppressed()
 	}
+}
+
+func (k *consumer) reversed(ack *wire.MessageAck) bool {
+	return k.connection.stamped(&ack.First) && k.connection.stamped(&ack.Last) && ack.First.BrokerSequence > ack.Last.BrokerSequence
+}
+
+// acceptOvertaking serves a client that sorts its buffer by priority, whose ranges
+// span messages that it has not handed out. All that is sure is that each end came
+// after the earlier messages of at least its priority. The rest waits for a later range.
+func (k *consumer) acceptOvertaking(early, late delivery, count int) {
+	k.held.fresh = slices.DeleteFunc(k.held.fresh, func(d delivery) bool {
+		sure := (d.tag <= early.tag && d.priority >= early.priority) || (d.tag <= late.tag && d.priority >= late.priority)
+		if sure {
+			k.accepted = append(k.accepted, d.tag)
+		}
+		return sure
+	})
+	k.countAcknowledged(count)
 }
 
 // take acknowledges in a transaction. The deliveries stay in the ledger until it

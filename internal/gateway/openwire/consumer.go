@@ -31,6 +31,8 @@ type consumer struct {
 	seen uint64
 	held ledger
 	mode ackMode
+	// reorders is set once a range shows that the client sorts its buffer by priority.
+	reorders bool
 	// accepted holds the tags to settle with the next [connection.flushAcks], and
 	// listed is set while that will visit this consumer.
 	accepted []uint64

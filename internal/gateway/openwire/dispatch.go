@@ -33,7 +33,7 @@ func (k *consumer) deliver(event *engine.Event) {
 	c.lastStamp++
 	out.message.ID.BrokerSequence, out.message.FirstOfGroup = c.lastStamp, event.FirstOfGroup
 	if !k.browser {
-		d := delivery{tag: event.Tag, stamp: c.lastStamp}
+		d := delivery{tag: event.Tag, stamp: c.lastStamp, priority: out.message.Priority}
 		if c.reconnected {
 			d.identity = identityOf(&out.message.ID)
 		}

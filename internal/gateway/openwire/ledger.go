@@ -19,6 +19,7 @@ type delivery struct {
 	takenBy *transaction
 	// suppressed marks a copy that the client believes it has already handled.
 	suppressed bool
+	priority   uint8
 }
 
 var identitySeed = maphash.MakeSeed()

@@ -1,6 +1,7 @@
 package openwire_test
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 
@@ -115,6 +116,24 @@ func TestRangeSettlesOnlyWhatItNames(t *testing.T) {
 	}
 	c.logOut()
 	require.Equal(t, []string{"1", "4"}, drain(t, b, orders))
+}
+
+func TestRangeOfAClientThatSortsByPrioritySparesWhatWasOvertaken(t *testing.T) {
+	b := tidingstest.Start(t)
+	c := connect(t, b, "c")
+	c.consume(orders, 10)
+	var dispatches []*wire.MessageDispatch
+	for _, priority := range []uint8{9, 1, 9, 9} {
+		m := c.message(orders, strconv.Itoa(int(priority)))
+		m.Priority = priority
+		c.must(m)
+		dispatches = append(dispatches, c.receive(string(m.Content)))
+	}
+	ack := ackOf(wire.AckStandard, dispatches[0])
+	ack.Last, ack.Count = dispatches[3].Message.ID, 3
+	c.write(ack)
+	c.logOut()
+	require.Equal(t, []string{"1"}, drain(t, b, orders))
 }
 
 func TestPullIsAnsweredExactlyOnce(t *testing.T) {
