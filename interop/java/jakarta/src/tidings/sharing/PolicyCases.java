@@ -91,11 +91,12 @@ public class PolicyCases extends JmsSuite {
         closing(container::shutdown);
         container.start();
         MessageProducer producer = session().createProducer(topic);
-        for (String event : numbers(2000)) {
+        List<String> events = numbers(scaled(300, 2000));
+        for (String event : events) {
             producer.send(session().createTextMessage(event));
             Thread.sleep(1); // About 1,000 events a second.
         }
-        assertThat(inbox.takeExactly(2000)).isEqualTo(numbers(2000));
+        assertThat(inbox.takeExactly(events.size())).isEqualTo(events);
     }
 
     @Case
