@@ -30,6 +30,9 @@ type Consumer struct {
 	closed            bool
 	// transacted is set once it has accepted a message in a transaction.
 	transacted bool
+	// interrupted is set when it was lost with a message in a transaction, which then
+	// takes the blame in place of those that are only prefetched.
+	interrupted bool
 	// trial is the tag of the latest message on trial; see flight.lose.
 	trial      uint64
 	trialTimer timer
@@ -290,7 +293,7 @@ func (k *Consumer) close(how Ending, seen uint64) {
 	for tag, f := range flights.all() {
 		switch {
 		case how == Lost:
-			f.lose(flights.size == 1 || tag == flights.first().key && f.onTrial())
+			f.lose(!k.interrupted && (flights.size == 1 || tag == flights.first().key && f.onTrial()))
 		case tag <= seen || f.counted:
 			f.fail(0)
 		default:

@@ -269,6 +269,9 @@ func (t *Tx) rollBack() {
 func (t *Tx) abort(how Ending) {
 	for _, a := range t.accepts {
 		if how == Lost {
+			if k := a.consumer(); k != nil {
+				k.interrupted = true
+			}
 			a.lose(len(t.accepts) == 1)
 		} else {
 			a.fail(0)

@@ -82,6 +82,25 @@ func TestARefusedCommitLeavesDeliveriesUnsettledOnRequest(t *testing.T) {
 	assert.Zero(t, failures)
 }
 
+func TestACrashIsBlamedOnTheMessageInHandAndNotTheOneBehindIt(t *testing.T) {
+	b := tidingstest.Start(t, tidingstest.Config("queues: {q: {max-deliveries: 2}}"))
+	connect(t, b).fill("q", 2)
+	for range 2 {
+		p := connectAs(t, b, "crashing") // Each connection evicts the one before.
+		id := p.declare(p.sender(wire.Terminus{Coordinator: true}))
+		p.write(p.credit(p.receiver("q"), 0, 10, false))
+		p.expectTexts("0")
+		p.write(&wire.Disposition{Role: wire.Receiver, Settled: true, State: wire.State{Outcome: wire.Accepted, Transaction: id}})
+		p.expectTexts("1")
+		p.write(&wire.Flow{IncomingWindow: p.window, Echo: true})
+		expect[*wire.Flow](p)
+	}
+	p := connectAs(t, b, "crashing")
+	p.write(p.credit(p.receiver("ActiveMQ.DLQ"), 0, 1, false))
+	p.expectTexts("0")
+	p.expectExactly("q", "1")
+}
+
 func TestResendsAreDroppedOnlyForTheConnectionsOwnProducers(t *testing.T) {
 	b := tidingstest.Start(t)
 	for _, id := range []string{"one", "one", "two"} {

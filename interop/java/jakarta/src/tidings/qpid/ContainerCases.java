@@ -42,7 +42,8 @@ public class ContainerCases extends JmsSuite {
         Topic topic = newTopic();
         String name = unique("name");
         session().createSharedDurableConsumer(topic, name).close();
-        String source = "jms:topic:" + topic.getTopicName() + "?subscriptionShared=true&durableSubscriptionName=" + name;
+        String source = "jms:topic:" + topic.getTopicName()
+                + "?subscriptionShared=true&durableSubscriptionName=" + name;
         Inbox inbox = new Inbox();
         for (int instance = 0; instance < 2; instance++) {
             CamelContext camel = closing(new DefaultCamelContext());
