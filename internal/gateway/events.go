@@ -78,7 +78,7 @@ func (s *Socket) wake() {
 }
 
 func (s *Socket) hasEvents() bool {
-	return s.ending == nil && !s.output.broken && (!s.events.empty() || s.news.Load())
+	return s.ending == nil && s.output.hungUp == nil && !s.output.broken && (!s.events.empty() || s.news.Load())
 }
 
 // takeEvents may find news without a connection, when a refused login woke the socket.

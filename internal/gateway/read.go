@@ -37,7 +37,7 @@ func (s *Socket) readLoop() {
 			used, open = s.receive(in.data)
 		}
 		if err != nil {
-			s.call(func() { s.End(err) })
+			s.call(func() { s.endAfterWrite(err) })
 			return
 		}
 		if !open {

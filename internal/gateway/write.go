@@ -38,6 +38,7 @@ type output struct {
 	busy     bool          // the writer has bytes that the kernel has not taken yet
 	broken   bool          // a write has failed, and output is discarded
 	waiters  []func()      // to call when Out is written
+	hungUp   error         // why reading has ended, if a write was under way
 	answers  int           // bytes that Receive has added to Out
 }
 
@@ -52,6 +53,17 @@ func (s *Socket) borrowOut() {
 // is in Out now. Such calls come in order, and not after a failed write or the
 // Session's end. The client's reaction to the bytes may be received before f runs.
 func (s *Socket) WhenWritten(f func()) { s.output.waiters = append(s.output.waiters, f) }
+
+// endAfterWrite ends the socket once the writer knows the outcome of its write. A
+// client can read a frame and hang up before that, and has the frame all the same.
+func (s *Socket) endAfterWrite(cause error) {
+	if !s.output.busy || s.output.broken {
+		s.End(cause)
+		return
+	}
+	s.output.hungUp = cause
+	s.hangUpWithin(closeGrace)
+}
 
 // A batch is output that has been detached from Out.
 type batch struct {
@@ -141,6 +153,9 @@ func (s *Socket) writeAll() (ended bool) {
 			s.write(b.unsent)
 		}
 		s.retire(b)
+		if s.output.hungUp != nil && !s.ended {
+			s.turn(func() { s.End(s.output.hungUp) })
+		}
 		if !s.hasOutput() && !s.hasEvents() {
 			s.output.busy = false
 			return s.ended

@@ -149,6 +149,20 @@ func TestAutomaticAcknowledgementWaitsForTheWrite(t *testing.T) {
 	c.subscribe("/queue/a", "selector:last").receive("last")
 }
 
+func TestAutomaticAcknowledgementSurvivesAHastyHangUp(t *testing.T) {
+	address := start(t, "")
+	sender := connect(t, address)
+	for i := range 100 {
+		queue := "/queue/a." + strconv.Itoa(i)
+		c := connect(t, address).subscribe(queue)
+		sender.write("SEND", "once", "destination:"+queue, "persistent:false")
+		c.receive("once")
+		require.NoError(t, c.socket.Close())
+	}
+	sender.subscribe("/queue/a.>").send("/queue/a.end", "end")
+	sender.receive("end")
+}
+
 func TestPrefetchBoundsWhatASubscriptionHolds(t *testing.T) {
 	address := start(t, "")
 	for _, header := range []string{"activemq.prefetchSize:1", "consumer-window-size:0"} {
