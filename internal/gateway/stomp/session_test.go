@@ -1,6 +1,7 @@
 package stomp_test
 
 import (
+	"bufio"
 	"io"
 	"strconv"
 	"strings"
@@ -29,11 +30,19 @@ func TestVersionAndHeartBeatsAreNegotiated(t *testing.T) {
 }
 
 func TestASilentClientIsDropped(t *testing.T) {
+	_, err := connect(t, start(t, ""), "heart-beat:1000,0").read()
+	require.ErrorIs(t, err, io.EOF)
+}
+
+func TestAnIdleBrokerSendsHeartBeats(t *testing.T) {
 	c := dial(t, start(t, ""))
-	c.write("CONNECT", "", "accept-version:1.2", "heart-beat:1000,1000")
-	all, err := io.ReadAll(c.socket)
+	c.write("CONNECT", "", "accept-version:1.2", "heart-beat:0,1000")
+	stream := bufio.NewReader(c.socket)
+	_, err := stream.ReadString(0)
 	require.NoError(t, err)
-	assert.Contains(t, string(all), "\x00\n", "a heart-beat")
+	beat, err := stream.ReadByte()
+	require.NoError(t, err)
+	assert.EqualValues(t, '\n', beat)
 }
 
 func TestLogin(t *testing.T) {
