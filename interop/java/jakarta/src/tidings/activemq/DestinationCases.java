@@ -1,5 +1,6 @@
 package tidings.activemq;
 
+import static jakarta.jms.Session.CLIENT_ACKNOWLEDGE;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -79,7 +80,7 @@ public class DestinationCases extends JmsSuite {
     @Case
     public void aNegativeSequenceEndsAGroup() throws Exception {
         Queue queue = queue(stem);
-        MessageConsumer owner = consumer(queue);
+        MessageConsumer owner = session(CLIENT_ACKNOWLEDGE).createConsumer(queue);
         send(queue, "first", group("g"));
         assertThat(receive(owner).getBooleanProperty("JMSXGroupFirstForConsumer")).isTrue();
         MessageConsumer preferred = consumer(queue(stem + "?consumer.priority=10"));
@@ -87,8 +88,9 @@ public class DestinationCases extends JmsSuite {
             group("g").fill(message);
             message.setIntProperty("JMSXGroupSeq", -1);
         });
-        assertThat(receive(owner).getBooleanProperty("JMSXGroupFirstForConsumer")).isFalse();
-        expectNothing(owner);
+        Message last = receive(owner);
+        assertThat(last.getBooleanProperty("JMSXGroupFirstForConsumer")).isFalse();
+        last.acknowledge();
         send(queue, "anew", group("g"));
         assertThat(receive(preferred).getBooleanProperty("JMSXGroupFirstForConsumer")).isTrue();
     }

@@ -1,5 +1,6 @@
 package tidings.jms;
 
+import static jakarta.jms.Session.CLIENT_ACKNOWLEDGE;
 import static jakarta.jms.Session.SESSION_TRANSACTED;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -21,13 +22,15 @@ public class GroupCases extends JmsSuite {
     @Case
     public void aGroupSticksToOneConsumerAndMovesInOrderWhenItLeaves() throws Exception {
         Queue queue = newQueue();
-        MessageConsumer owner = consumer(queue);
+        // A group with nothing unacknowledged may be dealt again when a consumer joins.
+        MessageConsumer owner = session(CLIENT_ACKNOWLEDGE).createConsumer(queue);
         send(queue, "first", group("g"));
         receive(owner);
         MessageConsumer other = consumer(queue);
         sendAll(queue, numbers(20), group("g"));
         expectNothing(other);
-        assertThat(receive(owner, 5)).isEqualTo(numbers(5));
+        assertThat(receive(owner, 4)).isEqualTo(numbers(4));
+        receive(owner).acknowledge();
         owner.close();
         expect(other, numbers(5, 20));
     }
