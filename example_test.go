@@ -9,7 +9,7 @@ import (
 )
 
 func Example() {
-	url, stop := demo.StartBroker()
+	url, stop := demo.StartBroker("")
 	defer stop()
 
 	ctx := context.Background()
@@ -31,7 +31,7 @@ func Example() {
 }
 
 func ExampleConn_Transact() {
-	url, stop := demo.StartBroker()
+	url, stop := demo.StartBroker("")
 	defer stop()
 
 	ctx := context.Background()

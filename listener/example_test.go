@@ -10,7 +10,7 @@ import (
 )
 
 func Example() {
-	url, stop := demo.StartBroker()
+	url, stop := demo.StartBroker("")
 	defer stop()
 
 	type Order struct{ Number int }

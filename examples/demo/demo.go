@@ -2,20 +2,27 @@
 package demo
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"log"
 	"log/slog"
 	"os"
+	"slices"
 
+	"github.com/tidings-mq/tidings"
 	"github.com/tidings-mq/tidings/server"
 )
 
 // StartBroker serves AMQP on a free loopback port, from a temporary directory that
-// stop removes. It ends the program if it cannot.
-func StartBroker() (url string, stop func()) {
+// stop removes. The configuration is YAML, and may be empty. It ends the program
+// if it cannot.
+func StartBroker(configuration string) (url string, stop func()) {
 	data, err := os.MkdirTemp("", "tidings-demo")
 	Check(err)
-	config := &server.Config{Data: data}
+	config, err := server.ParseConfig(configuration)
+	Check(err)
+	config.Data = data
 	config.SetListen(server.AMQP, "127.0.0.1:0")
 	for _, protocol := range []string{server.OpenWire, server.STOMP, server.HTTP} {
 		config.SetListen(protocol, "off")
@@ -29,5 +36,22 @@ func StartBroker() (url string, stop func()) {
 func Check(err error) {
 	if err != nil {
 		log.Fatal(err)
+	}
+}
+
+// Print takes so many texts from a queue, and prints them sorted.
+func Print(ctx context.Context, conn *tidings.Conn, queue tidings.Destination, count int) {
+	consumer, err := conn.Subscribe(ctx, tidings.Subscription{From: queue})
+	Check(err)
+	var texts []string
+	for range count {
+		d, err := consumer.Receive(ctx)
+		Check(err)
+		texts = append(texts, string(d.Body))
+		d.Ack()
+	}
+	slices.Sort(texts)
+	for _, text := range texts {
+		fmt.Println(text)
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/tidings-mq/tidings"
 	"github.com/tidings-mq/tidings/examples/demo"
@@ -51,7 +50,7 @@ func startShop(ctx context.Context, url string) *listener.Container {
 
 func main() {
 	ctx := context.Background()
-	url, stop := demo.StartBroker()
+	url, stop := demo.StartBroker("")
 	defer stop()
 	storefront, err := tidings.Dial(ctx, url)
 	demo.Check(err)
@@ -71,22 +70,6 @@ func main() {
 	place(2)
 	place(3)
 
-	printEmails(ctx, storefront, 6)
+	demo.Print(ctx, storefront, outbox, 6)
 	demo.Check(errors.Join(first.Drain(ctx), second.Drain(ctx)))
-}
-
-func printEmails(ctx context.Context, conn *tidings.Conn, count int) {
-	consumer, err := conn.Subscribe(ctx, tidings.Subscription{From: outbox})
-	demo.Check(err)
-	var emails []string
-	for range count {
-		d, err := consumer.Receive(ctx)
-		demo.Check(err)
-		emails = append(emails, string(d.Body))
-		d.Ack()
-	}
-	slices.Sort(emails)
-	for _, text := range emails {
-		fmt.Println(text)
-	}
 }

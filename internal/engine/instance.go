@@ -141,15 +141,18 @@ func (in *instance) timeOut() {
 // conclude records the instance after a step, or ends it if nothing can reach it.
 func (in *instance) conclude() {
 	p, e := in.process, in.process.queue.engine
+	if !in.stored {
+		// Even an instance that ends at once has used up its number.
+		p.started++
+		e.record.Set(engineTable, lastInstanceFact, pack.Writer(nil).Uint(e.lastInstance))
+	}
 	switch {
 	case in.removed:
 	case len(in.claims) == 0 && in.timeout == nil && in.timeoutID == 0:
 		in.remove()
 	case !in.stored:
 		in.stored = true
-		p.started++
 		p.instances.put(in.id, in)
-		e.record.Set(engineTable, lastInstanceFact, pack.Writer(nil).Uint(e.lastInstance))
 		in.save()
 	case in.changed:
 		in.save()

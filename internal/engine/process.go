@@ -211,7 +211,7 @@ func (p *process) takers(id journal.ID, m *message.Message) (takers []*instance,
 	}
 	slices.SortFunc(takers, func(a, b *instance) int { return cmp.Compare(a.id, b.id) })
 	takers = slices.Compact(takers)
-	return takers, starts && !(p.suppressible && (served || len(takers) > 0))
+	return takers, starts && (!p.suppressible || !served && len(takers) == 0)
 }
 
 // channelsOf appends the topics that a message sent to d is published on.

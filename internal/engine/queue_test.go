@@ -323,7 +323,7 @@ func TestAPatternCoversLaterQueues(t *testing.T) {
 	r.send(c, note("a.one", 1))
 	k := r.consume(c, from("a.>"), plenty)
 	r.send(c, note("a.two.x,b", 2))
-	require.Equal(t, to("a.two.x"), r.expect(k, 1, 2)[1].Event.Destination)
+	require.Equal(t, to("a.two.x"), r.expect(k, 1, 2)[1].Destination)
 	require.ErrorIs(t, c.Send(note("a.*", 3), Origin{}, nil), ErrBadDestination)
 }
 

@@ -78,13 +78,13 @@ func (r *rig) rest() {
 }
 
 // collect runs chores and sorts events into inboxes, and reports whether there were any.
-func (r *rig) collect() (any bool) {
+func (r *rig) collect() (busy bool) {
 	for r.DoChore() {
-		any = true
+		busy = true
 	}
 	for _, c := range r.open {
 		for _, ev := range c.Events(nil) {
-			any = true
+			busy = true
 			switch ev.Kind {
 			case Delivered:
 				m, err := c.Load(&ev)
@@ -95,7 +95,7 @@ func (r *rig) collect() (any bool) {
 			}
 		}
 	}
-	return any
+	return busy
 }
 
 func (r *rig) pass(d time.Duration) {

@@ -81,6 +81,10 @@ public abstract class JmsSuite extends Suite {
         return plain;
     }
 
+    protected Connection connectionOf(Session session) {
+        return connections.get(session);
+    }
+
     /** Closes a session's connection. Unlike closing the session, this waits for the broker in every client. */
     protected void disconnect(Session session) throws JMSException {
         connections.get(session).close();

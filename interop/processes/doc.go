@@ -1,0 +1,3 @@
+// Package processes tests correlated processes against the real binary, with the
+// workers and the broker killed under load.
+package processes
