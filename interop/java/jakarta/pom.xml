@@ -20,6 +20,12 @@
       <artifactId>activemq-client</artifactId>
       <version>6.3.3</version>
     </dependency>
+    <!-- The client checks XPATH selectors with a class from this jar. -->
+    <dependency>
+      <groupId>org.apache.activemq</groupId>
+      <artifactId>activemq-broker</artifactId>
+      <version>6.3.3</version>
+    </dependency>
     <dependency>
       <groupId>org.apache.qpid</groupId>
       <artifactId>qpid-jms-client</artifactId>
