@@ -43,7 +43,7 @@ type broker struct {
 var brokers = []broker{
 	{
 		name: tidingsName, about: "Tidings with its defaults",
-		clients:       []string{"go", "openwire", "qpid", "stomp", "container", "openwire-to-qpid", "qpid-to-openwire"},
+		clients:       []string{"go", "openwire", "qpid", "stomp", "container", "process", "openwire-to-qpid", "qpid-to-openwire"},
 		virtualTopics: []string{"openwire", "stomp"},
 		listeners:     []string{"openwire", "amqp", "stomp", "http"},
 		supports:      func(*workload.Workload) bool { return true },
@@ -83,7 +83,7 @@ var brokers = []broker{
 
 // forPeers leaves out the workloads that compare Tidings with itself.
 func forPeers(w *workload.Workload) bool {
-	return w.Layout != workload.Route && w.Width <= 1000 && w.Backlog <= 1_000_000
+	return !w.Configured() && w.Width <= 1000 && w.Backlog <= 1_000_000
 }
 
 // forClassic leaves out durable selectors: with 1,000 of them, 400 sends take Classic over half a minute.
@@ -111,7 +111,7 @@ func tidingsCommand(s *server) (*exec.Cmd, error) {
 		arguments = append(arguments, "--pprof")
 	}
 	secure := fmt.Sprintf("tls: {certificate: %q, key: %q}\n", s.lab.identity.certificate, s.lab.identity.key)
-	return exec.Command(s.program, arguments...), os.WriteFile(config, []byte(routes()+s.either("", secure)), 0o644)
+	return exec.Command(s.program, arguments...), os.WriteFile(config, []byte(routes()+processes()+s.either("", secure)), 0o644)
 }
 
 // routes is the configuration that the Route workloads need.
@@ -131,9 +131,21 @@ func routes() string {
 	return config
 }
 
-// prefix names the destinations of the numbered run. Routes are configured ahead, so theirs stay the same.
+// processes is the configuration that the Process workloads need.
+func processes() string {
+	config := "subscriptions:\n"
+	for _, w := range workload.Catalog() {
+		if w.Layout == workload.Process {
+			source := workload.Plan(w, workload.Naming{Prefix: prefix(w, 0)}).Sources[0]
+			config += fmt.Sprintf("  %s: {topic: %s, suppressible: true, correlate: %s}\n", source.Subscription, source.Name, workload.KeyProperty)
+		}
+	}
+	return config
+}
+
+// prefix names the destinations of the numbered run. Those that are configured ahead stay the same.
 func prefix(w workload.Workload, run int) string {
-	if w.Layout == workload.Route {
+	if w.Configured() {
 		return "bench." + w.Name
 	}
 	return fmt.Sprintf("bench.%s.r%d", w.Name, run)

@@ -36,6 +36,9 @@ func (c *cell) possible() bool {
 	if c.workload.Layout == workload.Groups && c.client.onlyVirtualTopics && !c.virtualTopics() {
 		return false
 	}
+	if (c.workload.Layout == workload.Process) != (c.client.name == processName) {
+		return false
+	}
 	return c.server.supports(&c.workload) && c.client.supports(&c.workload)
 }
 

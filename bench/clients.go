@@ -19,12 +19,16 @@ type client struct {
 	consumer          func(*server) workload.Driver
 }
 
+// processName is the client that runs the Process workloads, and no others.
+const processName = "process"
+
 var clients = []client{
 	{name: "openwire", about: "ActiveMQ client 6.3.3", jvm: true, supports: anyWorkload, producer: openwire, consumer: openwire},
 	{name: "qpid", about: "Qpid JMS 2.10.0", jvm: true, supports: anyWorkload, producer: qpid, consumer: qpid},
 	{name: "core", about: "Artemis's own JMS client", jvm: true, supports: anyWorkload, producer: core, consumer: core},
 	{name: "go", about: "the Tidings Go client, over AMQP 1.0", supports: (*workload.Workload).Streams, producer: amqp, consumer: amqp},
 	{name: "container", about: "the Go client, receiving in a listener container", supports: only("pipeline", "fanout"), producer: amqp, consumer: container},
+	{name: processName, about: "the Go client, receiving through the process package", supports: anyWorkload, producer: amqp, consumer: steps},
 	{name: "nats", about: "nats.go", supports: (*workload.Workload).Streams, producer: natsGo, consumer: natsGo},
 	{name: "stomp", about: "a lean STOMP 1.2 client", onlyVirtualTopics: true, supports: forSTOMP, producer: stomp, consumer: stomp},
 	{name: "openwire-to-qpid", about: "sending by one, receiving by the other", jvm: true, supports: only("pipeline"), producer: openwire, consumer: qpid},
@@ -64,6 +68,10 @@ func amqp(s *server) workload.Driver {
 
 func container(s *server) workload.Driver {
 	return workload.Local(containerClient{workload.AMQP{URL: s.amqpURL()}})
+}
+
+func steps(s *server) workload.Driver {
+	return workload.Local(&stepClient{AMQP: workload.AMQP{URL: s.amqpURL()}})
 }
 
 func (s *server) amqpURL() string { return s.either("amqp://", "amqps://") + s.addresses["amqp"] }

@@ -173,6 +173,8 @@ func (l *lab) takeTurn(ctx context.Context, c *cell, work func(context.Context) 
 	c.server.process.signal(syscall.SIGCONT)
 	err := work(ctx)
 	switch {
+	case err == nil && c.workload.Instances > 0:
+		c.server.kill() // The instances must not live on into the next turn.
 	case err == nil:
 		c.server.process.signal(syscall.SIGSTOP)
 	case ctx.Err() == nil:

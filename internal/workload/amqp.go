@@ -86,7 +86,10 @@ func (p *amqpProducer) compose(number int64, body []byte) {
 	p.message.Body = body
 	if p.job.Selector != "" {
 		index := number % int64(p.job.Width)
-		p.message.With("GROUPID", int32(index)).With("REGION", fmt.Sprintf("r%d.north", index))
+		p.message.With(KeyProperty, int32(index)).With("REGION", fmt.Sprintf("r%d.north", index))
+	}
+	if p.job.Instances > 0 {
+		p.message.With(KeyProperty, int32(number%p.job.Instances))
 	}
 	if p.job.MessageGroups > 0 {
 		p.message.Group = strconv.FormatInt(number%int64(p.job.MessageGroups), 10)

@@ -72,7 +72,7 @@ func (j *Job) source(i int, naming Naming) Source {
 	}
 	source := Source{
 		Destination: topic,
-		Shared:      j.Layout == Groups,
+		Shared:      j.Layout == Groups || j.Layout == Process,
 		Selector:    strings.ReplaceAll(j.Selector, "{n}", strconv.Itoa(i)),
 	}
 	if source.Shared || j.Durable {

@@ -65,12 +65,13 @@ func (t *Trial) Attach(ctx context.Context, driver Driver) (err error) {
 }
 
 // Flow sends for the given time, and returns once everything sent is delivered.
+// The first Flow of a Process goes on until every instance has started.
 func (t *Trial) Flow(ctx context.Context, driver Driver, length time.Duration) (Result, error) {
 	t.ledger.beginPhase()
 	first := t.sent
 	_, err := t.produce(ctx, driver, func(next int64, elapsed time.Duration) (int64, bool, error) {
 		err := t.collect()
-		return t.ledger.messages() + t.job.lead(), elapsed >= length && next > first, err
+		return t.ledger.messages() + t.job.lead(), elapsed >= length && next > max(first, t.job.Instances), err
 	})
 	if err != nil {
 		return Result{}, err

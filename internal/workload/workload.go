@@ -17,7 +17,11 @@ const (
 	Groups      Layout = "groups"      // a topic with Width durable groups of competing consumers
 	Subscribers Layout = "subscribers" // a topic with Width unshared subscriptions
 	Route       Layout = "route"       // a queue that the broker is configured to copy to Width queues
+	Process     Layout = "process"     // a topic with a suppressible process that the broker is configured to correlate
 )
+
+// KeyProperty is the property that selectors test and a Process correlates by.
+const KeyProperty = "GROUPID"
 
 // Sending says what a producer waits for.
 type Sending string
@@ -42,6 +46,8 @@ type Workload struct {
 	// Messages carry GROUPID = n and REGION = 'rn.north', and must match exactly one.
 	Selector string `json:"selector"`
 	Durable  bool   `json:"durable"` // whether the Subscribers are
+	// Instances is how many keys the messages of a Process cycle through, each with a live instance.
+	Instances int64 `json:"instances"`
 
 	Producers int     `json:"producers"` // connections
 	Sending   Sending `json:"sending"`
@@ -76,6 +82,9 @@ func (w *Workload) Copies() int {
 	}
 	return w.Width
 }
+
+// Configured reports whether the destinations must be in the broker's configuration.
+func (w *Workload) Configured() bool { return w.Layout == Route || w.Layout == Process }
 
 // Plain reports whether messages are persistent, carry nothing but a body and travel unencrypted.
 func (w *Workload) Plain() bool {
