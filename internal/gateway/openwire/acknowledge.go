@@ -62,6 +62,10 @@ func (k *consumer) acknowledge(ack *wire.MessageAck) {
 		k.take(ack)
 	case consumes(ack):
 		k.accept(ack)
+	case k.spoiltByReconnect(ack):
+		if ack.Kind == wire.AckPoison {
+			k.giveUp(ack, engine.Release, "")
+		}
 	case ack.Kind == wire.AckRedelivered:
 		k.source.Settle(engine.Retried, nil, "", k.tagsOf(k.covered(ack), nil)...)
 	case ack.Kind == wire.AckExpired:
@@ -72,6 +76,19 @@ func (k *consumer) acknowledge(ack *wire.MessageAck) {
 	case ack.Kind == wire.AckPoison:
 		k.giveUp(ack, engine.Reject, poisonCause(ack.PoisonCause))
 	}
+}
+
+// spoiltByReconnect reports whether a failed batch starts with a message that the
+// client kept from an earlier socket and no longer holds. Such a batch can never
+// commit, and the client retries it until it gives up all of it as poison. The
+// other messages in it are not to blame.
+func (k *consumer) spoiltByReconnect(ack *wire.MessageAck) bool {
+	failed := ack.Kind == wire.AckRedelivered || (ack.Kind == wire.AckPoison && !isSuppression(ack))
+	if !failed || ack.First.IsNull() || k.connection.stamped(&ack.First) {
+		return false
+	}
+	s := k.covered(ack)
+	return s.size() < int(ack.Count)
 }
 
 func poisonCause(e wire.Exception) string {

@@ -100,3 +100,24 @@ func TestTransactionThatDoesNotHoldItsMessageRollsBack(t *testing.T) {
 		require.Equal(t, []string{"order"}, drain(t, b, orders))
 	}
 }
+
+func TestStaleMessageTakesNoOthersOfItsBatchToTheDeadLetters(t *testing.T) {
+	b := tidingstest.Start(t)
+	c := connect(t, b, "c")
+	c.send(orders, "stale")
+	c.consume(orders, 10)
+	stale := c.receive("stale")
+
+	c = c.reconnect()
+	require.Equal(t, []string{"stale"}, drain(t, b, orders))
+	c.consume(orders, 10)
+	c.send(orders, "innocent")
+	innocent := c.receive("innocent")
+	for _, kind := range []wire.AckKind{wire.AckRedelivered, wire.AckPoison} {
+		batch := ackOf(kind, innocent)
+		batch.First, batch.Count = stale.Message.ID, 2
+		c.write(batch)
+	}
+	require.Zero(t, c.receive("innocent").Redeliveries)
+	require.Empty(t, drain(t, b, deadLetters))
+}

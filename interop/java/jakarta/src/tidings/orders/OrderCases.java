@@ -57,7 +57,12 @@ public class OrderCases extends JmsSuite {
         for (Future<?> publisher : publishers) {
             publisher.get();
         }
-        audit();
+        try {
+            audit();
+        } finally {
+            // A dead letter says more about a missing receipt than the count does.
+            expectNothing(deadLetters(null));
+        }
     }
 
     /** Waits for as long as the publishers make progress. */
@@ -118,6 +123,5 @@ public class OrderCases extends JmsSuite {
         for (MessageConsumer consumer : receipts) {
             expectNothing(consumer);
         }
-        expectNothing(deadLetters(null));
     }
 }
