@@ -50,17 +50,15 @@ func (sub *subscription) settle(outcome engine.Outcome, tx *engine.Tx, cause str
 	sub.finish(len(tags))
 }
 
-// close returns what the client holds. STOMP does not tell which of several messages
-// the application has seen, which leaves the engine as wise as a lost connection does.
+// close returns what the client holds. STOMP does not tell which messages the
+// application has seen. Only the oldest counts as failed: that ends a poison message,
+// and does not wear out those prefetched behind it.
 func (sub *subscription) close() {
-	switch len(sub.held) {
-	case 0:
-		sub.consumer.Close(engine.Clean, 0)
-	case 1:
-		sub.consumer.Close(engine.Clean, sub.held[0].tag)
-	default:
-		sub.consumer.Close(engine.Lost, 0)
+	var seen uint64
+	if len(sub.held) > 0 {
+		seen = sub.held[0].tag
 	}
+	sub.consumer.Close(engine.Clean, seen)
 	sub.held = nil
 }
 
