@@ -214,29 +214,35 @@ func (q *queue) endSubscription() {
 	q.engine.deleteQueue(q)
 }
 
-func (c *Conn) findDurable(name string, global bool) (*queue, error) {
-	id := c.identify(&Subscribe{Name: name, Global: global, Durable: true})
+func (c *Conn) findDurable(wanted Subscribe) (*queue, error) {
+	wanted.Durable = true
+	id := c.identify(&wanted)
 	q := c.engine.queues[id.address()]
-	if q == nil && c.client.Instance != "" {
+	if q == nil && wanted.Scope == "" && c.client.Instance != "" {
 		// It may have asked for instance scope itself.
 		id.instance = c.client.Instance
 		q = c.engine.queues[id.address()]
 	}
 	if q == nil {
-		return nil, Refuse(ErrNotFound, "there is no durable %s", c.identify(&Subscribe{Name: name, Global: global, Durable: true}).address())
+		return nil, Refuse(ErrNotFound, "there is no durable %s", c.identify(&wanted).address())
 	}
 	return q, cmp.Or(c.mayUse(q), q.mayConsume(&c.client))
 }
 
-// FindSubscription describes a durable subscription.
-func (c *Conn) FindSubscription(name string, global bool) (spec Subscribe, err error) {
+// FindSubscription describes the durable subscription that wanted identifies, by
+// its Name, Global, Scope and Instance.
+func (c *Conn) FindSubscription(wanted Subscribe) (spec Subscribe, err error) {
 	err = c.change(func() error {
-		q, err := c.findDurable(name, global)
+		q, err := c.findDurable(wanted)
 		if err == nil {
 			s := q.subscription
 			spec = Subscribe{
 				Destination: s.topic, Selector: s.selector.text, CoerceStrings: s.selector.coerce,
-				Name: name, Durable: true, Shared: s.shared, Global: global, NoLocal: s.noLocal,
+				Name: s.name, Durable: true, Shared: s.shared, Global: wanted.Global, NoLocal: s.noLocal,
+				Scope: wanted.Scope, Instance: s.instance,
+			}
+			if s.instance != "" {
+				spec.Scope = ScopeInstance
 			}
 		}
 		return err
@@ -244,10 +250,11 @@ func (c *Conn) FindSubscription(name string, global bool) (spec Subscribe, err e
 	return spec, err
 }
 
-// Unsubscribe deletes a durable subscription that nobody is using (JMS 8.3.3).
-func (c *Conn) Unsubscribe(name string, global bool) error {
+// Unsubscribe deletes a durable subscription that nobody is using (JMS 8.3.3). It
+// is identified as for [Conn.FindSubscription].
+func (c *Conn) Unsubscribe(wanted Subscribe) error {
 	return c.change(func() error {
-		q, err := c.findDurable(name, global)
+		q, err := c.findDurable(wanted)
 		if err != nil {
 			return err
 		}

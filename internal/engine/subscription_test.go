@@ -193,7 +193,7 @@ func TestAnAbandonedSubscriptionExpires(t *testing.T) {
 	r.send(c, note("topic:t", 1))
 	r.pass(time.Hour)
 	r.expectHeld("subscription:app/kept", 1)
-	require.ErrorIs(t, c.Unsubscribe("left", false), ErrNotFound)
+	require.ErrorIs(t, c.Unsubscribe(Subscribe{Name: "left"}), ErrNotFound)
 	require.EqualValues(t, 1, r.topicInfo("t").Discarded)
 }
 
@@ -223,7 +223,7 @@ func TestNamingAnothersSubscriptionOrTopicIsRefused(t *testing.T) {
 	second := user("second")
 	_, err := second.Subscribe(durableNamed("s"))
 	require.ErrorIs(t, err, ErrForbidden)
-	require.ErrorIs(t, second.Unsubscribe("s", false), ErrForbidden)
+	require.ErrorIs(t, second.Unsubscribe(Subscribe{Name: "s"}), ErrForbidden)
 	_, err = second.Subscribe(from("Consumer.A.VirtualTopic.secret"))
 	require.ErrorIs(t, err, ErrForbidden)
 	require.ErrorIs(t, second.Send(note("a,topic://VirtualTopic.secret", 1), Origin{}, nil), ErrForbidden)

@@ -58,11 +58,13 @@ func subscriptionName(linkName string) string {
 // lookUp answers an attach without a source with the durable subscription of that name.
 // The client goes on either to close the link, which unsubscribes, or to grant credit.
 func (k *consumer) lookUp(p, reply *wire.Attach) (err error) {
-	global := slices.Contains(p.DesiredCapabilities, wire.Global)
-	if k.request, err = k.session.connection.engine.FindSubscription(subscriptionName(p.Name), global); err != nil {
+	wanted := engine.Subscribe{Name: subscriptionName(p.Name), Global: slices.Contains(p.DesiredCapabilities, wire.Global)}
+	if err := readLinkProperties(p.Properties, &wanted); err != nil {
 		return err
 	}
-	k.request.Name, k.request.Global, k.request.Durable = subscriptionName(p.Name), global, true
+	if k.request, err = k.session.connection.engine.FindSubscription(wanted); err != nil {
+		return err
+	}
 	reply.Source = describe(&k.request)
 	return nil
 }
@@ -152,7 +154,7 @@ func (k *consumer) unsubscribe() error {
 	if !k.request.Durable {
 		return nil
 	}
-	err := k.session.connection.engine.Unsubscribe(k.request.Name, k.request.Global)
+	err := k.session.connection.engine.Unsubscribe(k.request)
 	if k.engine != nil && !errors.Is(err, engine.ErrForbidden) {
 		return nil
 	}

@@ -141,3 +141,22 @@ func TestADurableSubscriptionIsResumedByItsNameAlone(t *testing.T) {
 	p.write(p.credit(found.Handle, 0, 1, false))
 	p.expectTexts("0")
 }
+
+func TestASubscriptionWithItsOwnScopeIsResumedAndDeleted(t *testing.T) {
+	for _, scope := range []string{"cluster", "instance"} {
+		open := &wire.Open{ContainerID: "app", Properties: wire.Map{{Key: wire.InstanceProperty, Value: "one"}}}
+		p := dial(t, tidingstest.Start(t)).open(open)
+		attach := func(source *wire.Terminus) *wire.Attach {
+			return p.attach(&wire.Attach{Name: "name", Role: wire.Receiver, Source: source, Properties: wire.Map{{Key: wire.ScopeProperty, Value: scope}}})
+		}
+		p.write(&wire.Detach{Handle: attach(&wire.Terminus{Address: "topic:t", Durable: wire.DurableUnsettledState}).Handle})
+		expect[*wire.Detach](p)
+		p.fill("t", 1)
+		found := attach(nil)
+		p.write(p.credit(found.Handle, 0, 1, false))
+		p.expectTexts("0")
+		p.write(&wire.Detach{Handle: found.Handle, Closed: true})
+		expect[*wire.Detach](p)
+		assert.Nil(t, attach(nil).Source, scope)
+	}
+}

@@ -109,7 +109,7 @@ func (c *connection) administer(command wire.Command) error {
 	case *wire.RemoveInfo:
 		c.remove(command)
 	case *wire.RemoveSubscriptionInfo:
-		return c.conn.Unsubscribe(command.Subscription, false)
+		return c.conn.Unsubscribe(engine.Subscribe{Name: command.Subscription})
 	case *wire.DestinationInfo:
 		return c.changeDestination(command)
 	default:

@@ -38,6 +38,8 @@ type subscription struct {
 	destination message.Destination
 	// name is that of a durable or shared subscription.
 	name      string
+	scope     engine.Scope
+	instance  string
 	ackMode   string
 	browsing  bool
 	asXStream bool
@@ -104,10 +106,11 @@ func (s *session) readSubscribe(o *options) (*subscription, engine.Subscribe, er
 		asXStream: o.text("transformation") == mapTransformation,
 		window:    window{prefetch: o.prefetch()},
 	}
+	sub.scope, sub.instance = o.scope()
 	request := engine.Subscribe{
 		Selector: strings.Clone(o.Get("selector")), CoerceStrings: true,
-		Scope:     engine.Scope(o.choice("scope", "", string(engine.ScopeCluster), string(engine.ScopeInstance))),
-		Instance:  o.name("instance"),
+		Scope:     sub.scope,
+		Instance:  sub.instance,
 		NoLocal:   o.flag("activemq.noLocal", o.flag("no-local", false)),
 		Exclusive: o.flag("activemq.exclusive", false),
 		Priority:  int(o.number("activemq.priority", 0, math.MinInt8, math.MaxInt8)),
@@ -134,6 +137,10 @@ func (o *options) prefetch() uint64 {
 		fallback = 1
 	}
 	return uint64(min(max(o.number("activemq.prefetchSize", fallback, 0, math.MaxInt32), 1), maxPrefetch))
+}
+
+func (o *options) scope() (scope engine.Scope, instance string) {
+	return engine.Scope(o.choice("scope", "", string(engine.ScopeCluster), string(engine.ScopeInstance))), o.name("instance")
 }
 
 func (o *options) durableName() string {
@@ -169,6 +176,7 @@ func (s *session) readIdentity(o *options, address string, request *engine.Subsc
 func (s *session) unsubscribe(o *options, receipt string) error {
 	durableName, key := o.durableName(), o.text("id", "destination")
 	sub := s.subscriptions.find(o.text("id"), key)
+	scope, instance := o.scope()
 	switch {
 	case o.err != nil:
 		return o.err
@@ -183,10 +191,12 @@ func (s *session) unsubscribe(o *options, receipt string) error {
 		})
 		return nil
 	case sub != nil:
+		scope, instance = cmp.Or(scope, sub.scope), cmp.Or(instance, sub.instance)
 		s.closeSubscription(sub)
 	}
 	s.releaseName(durableName)
-	if err := s.conn.Unsubscribe(durableName, s.clientID == ""); err != nil {
+	wanted := engine.Subscribe{Name: durableName, Global: s.clientID == "", Scope: scope, Instance: instance}
+	if err := s.conn.Unsubscribe(wanted); err != nil {
 		return err
 	}
 	s.reply(reply{receipt: receipt})

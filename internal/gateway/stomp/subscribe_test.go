@@ -98,3 +98,37 @@ func TestInstanceScopeGivesEachInstanceItsOwn(t *testing.T) {
 	two.receive("event")
 	connect(t, address).subscribe("/topic/a", append(headers, "instance:one")...).receive("event")
 }
+
+func TestAnOrderlyCloseCountsOnlyAgainstTheOldestMessage(t *testing.T) {
+	c := connect(t, start(t, ""))
+	c.sendAll("/queue/a", "1", "2")
+	c.subscribe("/queue/a", "ack:client").receive("1", "2")
+	c.do("UNSUBSCRIBE", "id:s")
+	again := c.subscribe("/queue/a").receive("1", "2")
+	requireHeaders(t, again[0], "JMSXDeliveryCount:2")
+	requireHeaders(t, again[1], "JMSXDeliveryCount:")
+}
+
+func TestASharedSubscriptionDoesNotLingerAfterAnOrderlyClose(t *testing.T) {
+	c := connect(t, start(t, "")).subscribe("/topic/a", "subscription-name:a", "ack:client")
+	c.sendAll("/topic/a", "1", "2")
+	c.receive("1", "2")
+	c.do("UNSUBSCRIBE", "id:s")
+	c.subscribe("/topic/a", "subscription-name:a").send("/topic/a", "new")
+	c.receive("new")
+}
+
+func TestUnsubscribingAnInstanceSparesTheClusterSubscriptionOfThatName(t *testing.T) {
+	c := connect(t, start(t, ""))
+	cluster := []string{"durable-subscription-name:a", "scope:cluster"}
+	instance := []string{"durable-subscription-name:a", "scope:instance", "instance:one"}
+	c.subscribe("/topic/a", cluster...).do("UNSUBSCRIBE", "id:s")
+	c.subscribe("/topic/a", instance...).do("UNSUBSCRIBE", "id:s", "durable-subscription-name:a")
+	c.subscribe("/topic/a", instance...).do("UNSUBSCRIBE", "id:s")
+	c.send("/topic/a", "kept")
+	c.do("UNSUBSCRIBE", instance...)
+	c.subscribe("/topic/a", instance...).send("/topic/a", "new")
+	c.receive("new")
+	c.do("UNSUBSCRIBE", "id:s")
+	c.subscribe("/topic/a", cluster...).receive("kept", "new")
+}
