@@ -119,7 +119,9 @@ func (c *committer) try(ctx context.Context, batch []*job) (kept bool, err error
 	}
 	defer tx.Rollback()
 	if err := fill(ctx, tx, batch); err != nil {
-		return false, err
+		// The broker gave up on the transaction, as on one too large, before any acknowledgement.
+		_, refused := errors.AsType[*tidings.BrokerError](err)
+		return refused, err
 	}
 	return tx.TryCommit(ctx)
 }

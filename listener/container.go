@@ -136,6 +136,9 @@ func (c *Container) plan() ([]*worker, error) {
 			return nil, fmt.Errorf("listener %q: %w", l.Name, err)
 		}
 		key := [2]string{w.ClientID, w.subscription.Name}
+		if w.subscription.Scope == tidings.ScopeCluster {
+			key[0] = "" // The client id is no part of such a subscription's identity.
+		}
 		if other, taken := owners[key]; taken && w.subscription.Name != "" {
 			return nil, fmt.Errorf("listeners %q and %q would each get part of subscription %q; give each its own, or name none", other, l.Name, w.subscription.Name)
 		}

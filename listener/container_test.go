@@ -122,6 +122,20 @@ func TestFailureCostsBatchMatesNothing(t *testing.T) {
 	}
 }
 
+func TestAHandlerThatOverfillsItsTransactionEndsInADeadLetter(t *testing.T) {
+	s := newScene(t, "limits: {transaction-messages: 4}")
+	s.Put(in, "before", "greedy", "after")
+	c := s.start(s.container(listener.Listener{RetryDelays: noDelay, Handler: func(ctx context.Context, m *tidings.Message) error {
+		err := copyOut(ctx, m)
+		for i := 0; i < 4 && string(m.Body) == "greedy"; i++ {
+			err = errors.Join(err, copyOut(ctx, m))
+		}
+		return err
+	}}))
+	assert.Equal(t, "greedy", string(s.TakeFrom(deadLetters, 1)[0].Body))
+	assert.Equal(t, []string{"before", "after"}, s.results(2, c))
+}
+
 func TestHopelessMessagesAreDeadLetteredSooner(t *testing.T) {
 	s := newScene(t, "")
 	s.Put(in, "not JSON", "1", "2")
@@ -224,6 +238,28 @@ func TestScopeAndDurability(t *testing.T) {
 	}
 }
 
+func TestSettingsMoveAListenerBetweenKindsOfSubscription(t *testing.T) {
+	for endpoint, expected := range map[string][]string{
+		"jms:topic:VirtualTopic.orders?subscriptionDurable=false":   {"while up"},
+		"jms:topic:VirtualTopic.orders?durableSubscriptionName=all": {"while down", "while up"},
+		"jms:queue:Consumer.{listener}.VirtualTopic.orders":         {"while down", "while up"},
+	} {
+		t.Run(endpoint, func(t *testing.T) {
+			s, orders := newScene(t, ""), tidings.Topic("VirtualTopic.orders")
+			deploy := func() *listener.Container {
+				c := s.container(listener.Listener{Channel: "orders", Handler: copyOut})
+				c.Settings.Channels = map[string]string{"orders": endpoint}
+				return s.start(c)
+			}
+			s.results(0, deploy())
+			s.Put(orders, "while down")
+			c := deploy()
+			s.Put(orders, "while up")
+			assert.Equal(t, expected, s.results(len(expected), c))
+		})
+	}
+}
+
 func TestDrainingDiffersFromCancelling(t *testing.T) {
 	s := newScene(t, "")
 	s.Put(in, "first", "second")
@@ -304,11 +340,13 @@ func TestMistakesFailTheStart(t *testing.T) {
 		return listener.Listener{Name: name, Activation: a}
 	}
 	named := listener.Activation{Subscription: "s"}
+	otherID := listener.Activation{Subscription: "s", ClientID: "other"}
 	misspelt := s.container(on("audit", named))
 	misspelt.Settings.Listeners = map[string]string{"audti": "topic:t"}
 	for complaint, c := range map[string]*listener.Container{
 		"a name of its own":         s.container(on("a", listener.Activation{}), on("a", named)),
 		"would each get part":       s.container(on("a", named), on("b", named)),
+		"give each its own":         s.container(on("a", named), on("b", otherID)),
 		"set Dialer.Instance":       s.container(on("a", listener.Activation{Scope: tidings.ScopeInstance})),
 		"has one consumer":          s.container(on("a", listener.Activation{Unshared: true, Concurrency: 2})),
 		"selector":                  s.container(on("a", listener.Activation{Selector: "a >"})),
