@@ -112,8 +112,9 @@ func (f flight) fail(delay time.Duration) {
 }
 
 // exhausts reports whether a message has had all its attempts, and has somewhere to go.
+// The scheduler's entries count firings, not failures.
 func (q *queue) exhausts(n entry) bool {
-	return n.failures() >= q.policy.MaxDeliveries && !q.isOwnDeadLetter()
+	return n.failures() >= q.policy.MaxDeliveries && !q.isOwnDeadLetter() && q != q.engine.scheduler
 }
 
 func (f flight) exhausted() string {

@@ -380,3 +380,13 @@ func TestALargeTransactionIsWrittenAheadAndStillAtomic(t *testing.T) {
 	}
 	r.expectHeld("queue:q", 0, 1, 2, 3, 4)
 }
+
+func TestAJobThatHasFiredOftenSurvivesARestart(t *testing.T) {
+	r := newRig(t, Settings{})
+	r.send(r.connect(Client{}), note("q", 1, message.ScheduledPeriod, "1000", message.ScheduledRepeat, "19"))
+	for range 20 {
+		r.pass(2 * time.Second)
+		r.crash()
+	}
+	r.expectHeld("queue:q", slices.Repeat([]int{1}, 20)...)
+}
