@@ -71,6 +71,9 @@ func (q *queue) name(d message.Destination) {
 	e := q.engine
 	q.destination, q.address = d, d.String()
 	e.queues[q.address], e.named[d] = q, q
+	if d == queueNamed(SchedulerQueue) {
+		e.scheduler = q
+	}
 	q.configure()
 }
 

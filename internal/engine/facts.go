@@ -174,7 +174,6 @@ func (e *Engine) restore() error {
 	if err != nil {
 		return err
 	}
-	e.scheduler = e.named[queueNamed(SchedulerQueue)]
 	for _, q := range e.sortedQueues() {
 		q.restoreEntries(held)
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -389,4 +390,12 @@ func TestAJobThatHasFiredOftenSurvivesARestart(t *testing.T) {
 		r.crash()
 	}
 	r.expectHeld("queue:q", slices.Repeat([]int{1}, 20)...)
+}
+
+func TestNothingCanBeMovedToTheScheduler(t *testing.T) {
+	r := newRig(t, Settings{Queues: []QueueRule{{Pattern: "q"}}})
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err := r.Move(ended, Selection{Address: "queue:q"}, SchedulerQueue)
+	require.ErrorIs(t, err, ErrBadDestination)
 }

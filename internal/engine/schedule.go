@@ -87,10 +87,7 @@ func (s *schedule) round(now int64) int64 {
 }
 
 func (e *Engine) stageJob(s send) posting {
-	if e.scheduler == nil {
-		e.scheduler = e.ensureQueue(SchedulerQueue)
-	}
-	p := e.storeFor(e.scheduler, s.message)
+	p := e.storeFor(e.ensureQueue(SchedulerQueue), s.message)
 	p.entry, p.due = newEntry(p.id(), message.DefaultPriority, 0), s.schedule.round(e.now)+1
 	p.targets[0].group = groupHash(jobID(s.message))
 	return p
