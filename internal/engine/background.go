@@ -119,13 +119,13 @@ func (e *Engine) doChores(ctx context.Context) {
 }
 
 // withBody reads the message of a flight as a chore, and then calls use under the
-// lock. If the message cannot be read or its queue has gone, the flight just ends.
+// lock. If the message cannot be read, the flight just ends.
 func (e *Engine) withBody(f flight, use func(*message.Message)) {
 	e.later(func() {
 		m, err := e.journal.Read(f.id())
 		e.lock()
 		defer e.unlock()
-		if err != nil || f.queue.deleted {
+		if err != nil {
 			f.abandon(err)
 			return
 		}
@@ -137,7 +137,7 @@ func (e *Engine) withBody(f flight, use func(*message.Message)) {
 // so that it comes back if the store is repaired.
 func (f flight) abandon(cause error) {
 	q, e := f.queue, f.queue.engine
-	if cause != nil && !errors.Is(cause, journal.ErrGone) {
+	if !errors.Is(cause, journal.ErrGone) {
 		e.damage = fmt.Errorf("a message in %s cannot be read: %w", q, cause)
 		e.log.Error("message withheld, as it cannot be read", "queue", q.String(), "error", cause)
 	}

@@ -228,3 +228,13 @@ func TestNamingAnothersSubscriptionOrTopicIsRefused(t *testing.T) {
 	require.ErrorIs(t, err, ErrForbidden)
 	require.ErrorIs(t, second.Send(note("a,topic://VirtualTopic.secret", 1), Origin{}, nil), ErrForbidden)
 }
+
+func TestARejectedEventIsDeadLetteredThoughItsSubscriptionEnds(t *testing.T) {
+	r := newRig(t, Settings{})
+	c := r.connect(Client{})
+	k := r.consume(c, from("topic:t"), 1)
+	r.send(c, note("topic:t", 1))
+	r.expect(k, 1)[0].settle(Reject)
+	c.Close(Clean)
+	r.expectHeld(deadLetters, 1)
+}
