@@ -137,11 +137,17 @@ func (c *Conn) mayCreate(d message.Destination) error {
 	return c.client.permit(ActionCreate, d)
 }
 
-// deleteQueue drops a queue with its messages, and closes its consumers.
+// deleteQueue drops a queue with its messages, and closes the consumers that
+// name it. Those of a pattern go on with their other queues.
 func (e *Engine) deleteQueue(q *queue) {
 	q.deleted = true
 	for _, s := range slices.Clone(q.seats) {
-		s.consumer.dismiss(Clean, Refuse(ErrNotFound, "%s was deleted", q))
+		if k := s.consumer; k.covers(q) {
+			s.leave()
+			k.seats = slices.DeleteFunc(k.seats, func(other *seat) bool { return other == s })
+		} else {
+			k.dismiss(Clean, Refuse(ErrNotFound, "%s was deleted", q))
+		}
 	}
 	q.unbind()
 	if q.process != nil {

@@ -399,3 +399,15 @@ func TestNothingCanBeMovedToTheScheduler(t *testing.T) {
 	_, err := r.Move(ended, Selection{Address: "queue:q"}, SchedulerQueue)
 	require.ErrorIs(t, err, ErrBadDestination)
 }
+
+func TestAPatternOutlivesOneOfItsQueues(t *testing.T) {
+	r := newRig(t, Settings{})
+	c := r.connect(Client{})
+	k := r.consume(c, from("a.>"), plenty)
+	r.send(c, inGroup("g", note("a.one", 1)))
+	outstanding := r.expect(k, 1)[0]
+	require.NoError(t, r.withQueue("queue:a.one", r.removeQueue))
+	outstanding.settle(Fail)
+	r.send(c, note("a.two", 2), note("a.one", 3))
+	r.expect(k, 2, 3)
+}
