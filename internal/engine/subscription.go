@@ -69,7 +69,7 @@ func (s *subscription) isLocal(sender *Conn) bool {
 	switch {
 	case !s.noLocal || sender == nil:
 		return false
-	case s.durable:
+	case s.durable && s.clientID != "":
 		return s.clientID == sender.client.ClientID
 	}
 	return s.connID == sender.client.ID

@@ -238,3 +238,14 @@ func TestARejectedEventIsDeadLetteredThoughItsSubscriptionEnds(t *testing.T) {
 	c.Close(Clean)
 	r.expectHeld(deadLetters, 1)
 }
+
+func TestNoLocalWithoutAClientIDLeavesOutOneConnection(t *testing.T) {
+	r := newRig(t, Settings{})
+	spec := durableNamed("s")
+	spec.NoLocal = true
+	own := r.connect(Client{Factory: Factory{ShareDurable: ShareAlways}})
+	k := r.consume(own, spec, plenty)
+	r.send(own, note("topic:t", 1))
+	r.send(r.connect(Client{}), note("topic:t", 2))
+	r.expect(k, 2)
+}
