@@ -25,10 +25,17 @@ func (r Route) startsAt(d message.Destination) bool {
 	return r.From.Kind == d.Kind && message.Match(r.From.Name, d.Name)
 }
 
+// signature names one leg of a route, in a form that is stored.
+func (r Route) signature(to message.Destination) string {
+	return fmt.Sprintf("%s\x00%s\x00%s", r.From, r.Selector, to)
+}
+
 func signatures(routes []*route) []string {
 	var all []string
 	for _, r := range routes {
-		all = append(all, r.String())
+		for _, to := range r.To {
+			all = append(all, r.signature(to))
+		}
 	}
 	return all
 }
@@ -161,10 +168,18 @@ type reroute struct {
 	running      bool
 }
 
-func (q *queue) newRoutes() []*route {
-	return slices.DeleteFunc(slices.Clone(q.routes), func(r *route) bool {
-		return slices.Contains(q.applied, r.String())
-	})
+// newRoutes returns the queue's routes without the targets that its backlog has had.
+func (q *queue) newRoutes() (routes []*route) {
+	for _, r := range q.routes {
+		rest := *r
+		rest.To = slices.DeleteFunc(slices.Clone(r.To), func(to message.Destination) bool {
+			return slices.Contains(q.applied, r.signature(to))
+		})
+		if len(rest.To) > 0 {
+			routes = append(routes, &rest)
+		}
+	}
+	return routes
 }
 
 // applyRoutes starts or resumes a reroute if the queue's routes have changed.

@@ -164,3 +164,17 @@ func TestAControlMessageNeedsItsStep(t *testing.T) {
 	require.NoError(t, w.conn.Send(control, Origin{}, tx))
 	require.ErrorContains(t, tx.Commit(), "without acknowledging a step")
 }
+
+func TestATargetAddedToARouteAloneGetsTheBacklog(t *testing.T) {
+	copyTo := func(targets ...string) Settings {
+		route := routeOf("in", "", targets...)
+		route.Keep = true
+		return Settings{Routes: []Route{route}}
+	}
+	r := newRig(t, copyTo("old"))
+	r.send(r.connect(Client{}), note("in", 1))
+	require.NoError(t, r.Configure(copyTo("old", "new")))
+	for _, name := range []string{"in", "old", "new"} {
+		r.expectHeld(name, 1)
+	}
+}
