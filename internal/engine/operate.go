@@ -154,7 +154,7 @@ func (e *Engine) takeEach(ctx context.Context, s Selection, needsBody bool, want
 }
 
 func (q *queue) takeCandidate(c candidate) (flight, bool) {
-	if c.cursor&delayedCursor != 0 && q.delayed != nil {
+	if c.cursor&delayedCursor != 0 {
 		return q.takeDelayed(c.placement)
 	}
 	return q.take(c.key)

@@ -181,6 +181,9 @@ func (q *queue) delay(p placement) {
 		}, btree.Options{NoLocks: true})
 	}
 	q.delayed.Set(p)
+	if q.reroute != nil {
+		q.reroute.delayed.put(uint64(p.id()), p)
+	}
 	if p.group != 0 && p.is(retried) {
 		q.group(p.group).hold()
 	}
@@ -189,6 +192,9 @@ func (q *queue) delay(p placement) {
 
 // takeDelayed starts a flight for a delayed message, if it is still delayed.
 func (q *queue) takeDelayed(p placement) (flight, bool) {
+	if q.delayed == nil {
+		return flight{}, false
+	}
 	p, found := q.delayed.Delete(p)
 	if !found {
 		return flight{}, false

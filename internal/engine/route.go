@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -165,7 +166,9 @@ type reroute struct {
 	// Messages up to done have been through the pass. Those after newest came
 	// during it, and have been through no route.
 	done, newest journal.ID
-	running      bool
+	// delayed has the queue's delayed messages by ID. They may have come due since.
+	delayed lane[placement]
+	running bool
 }
 
 // newRoutes returns the queue's routes without the targets that its backlog has had.
@@ -189,6 +192,9 @@ func (q *queue) applyRoutes() {
 	}
 	if q.reroute == nil {
 		q.reroute = &reroute{newest: q.engine.lastID}
+		for _, p := range q.delayedMessages() {
+			q.reroute.delayed.put(uint64(p.id()), p)
+		}
 		q.save()
 	}
 	if !q.reroute.running {
@@ -197,48 +203,67 @@ func (q *queue) applyRoutes() {
 	}
 }
 
-// oldestAfter returns the keys of the oldest waiting messages after an ID.
-func (q *queue) oldestAfter(id journal.ID) []uint64 {
-	var keys []uint64
+// oldestAfter returns the oldest messages of the backlog after an ID.
+func (q *queue) oldestAfter(id journal.ID) []placement {
+	var batch []placement
+	delayed := &q.reroute.delayed
+	for it := delayed.from(uint64(id + 1)); it != nil && len(batch) < batchSize; it = delayed.from(it.key + 1) {
+		batch = append(batch, it.value)
+	}
 	for rank := range uint64(message.MaxPriority + 1) {
 		for _, key := range q.waiting(nil, rank<<idBits|uint64(id+1), batchSize) {
-			if key>>idBits == rank {
-				keys = append(keys, key)
+			if key>>idBits == rank && delayed.get(uint64(idOf(key))) == nil {
+				batch = append(batch, placement{entry: entry{key: key}})
 			}
 		}
 	}
-	slices.SortFunc(keys, func(a, b uint64) int { return int(idOf(a)) - int(idOf(b)) })
-	return keys[:min(len(keys), batchSize)]
+	slices.SortFunc(batch, func(a, b placement) int { return cmp.Compare(a.id(), b.id()) })
+	return batch[:min(len(batch), batchSize)]
 }
 
 func (q *queue) rerouteBatch() {
-	e, r := q.engine, q.reroute
-	keys := q.oldestAfter(r.done)
-	if len(keys) == 0 {
+	if q.deleted {
+		return
+	}
+	e := q.engine
+	batch := q.oldestAfter(q.reroute.done)
+	if len(batch) == 0 {
 		q.endReroute()
 		return
 	}
 	e.later(func() {
-		for _, key := range keys {
-			m, err := e.journal.Read(idOf(key))
-			e.lock()
-			if f, ok := q.take(key); ok {
-				if r.done = f.id(); err == nil && q.rerouteOne(f.id(), m) {
-					f.finish(Removed)
-				} else {
-					f.putBack(0)
-				}
-				q.save()
-			}
-			e.unlock()
+		for _, p := range batch {
+			q.rerouteStored(p)
 			e.journal.Throttle()
 		}
 		e.lock()
 		defer e.unlock()
-		if !q.deleted {
-			q.rerouteBatch()
-		}
+		q.rerouteBatch()
 	})
+}
+
+// rerouteStored reads a message of the backlog, without the lock, and reroutes it.
+func (q *queue) rerouteStored(p placement) {
+	e := q.engine
+	m, err := e.journal.Read(p.id())
+	e.lock()
+	defer e.unlock()
+	if q.deleted {
+		return
+	}
+	q.reroute.done = p.id()
+	f, ok := q.take(p.key)
+	if !ok {
+		f, ok = q.takeDelayed(p)
+	}
+	switch {
+	case !ok:
+	case err == nil && q.rerouteOne(f.id(), m):
+		f.finish(Removed)
+	default:
+		f.putBack(p.due)
+	}
+	q.save()
 }
 
 // rerouteOne sends a message of the backlog on, and reports whether it leaves.

@@ -178,3 +178,22 @@ func TestATargetAddedToARouteAloneGetsTheBacklog(t *testing.T) {
 		r.expectHeld(name, 1)
 	}
 }
+
+func TestDelayedMessagesFlowWhenARouteIsAdded(t *testing.T) {
+	r := newRig(t, Settings{})
+	c := r.connect(Client{})
+	delayed := func(n int) *message.Message {
+		m := note("in", n)
+		m.DeliverAt = r.time.Add(time.Minute).UnixMilli()
+		return m
+	}
+	r.send(c, delayed(1), note("in", 2), delayed(3))
+	require.NoError(t, r.Configure(Settings{Routes: []Route{routeOf("in", "n <> 3", "out")}}))
+	r.send(c, delayed(4))
+	out, in := r.consume(c, from("out"), plenty), r.consume(c, from("in"), plenty)
+	r.expect(out, 2)
+	r.expect(in)
+	r.pass(time.Minute)
+	r.expect(out, 1, 4)
+	r.expect(in, 3)
+}
