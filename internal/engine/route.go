@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/tidings-mq/tidings/internal/journal"
 	"github.com/tidings-mq/tidings/internal/message"
@@ -227,6 +228,10 @@ func (q *queue) rerouteBatch() {
 	}
 	e := q.engine
 	batch := q.oldestAfter(q.reroute.done)
+	if q.mustAwaitSync(batch) {
+		e.setTimer(&timer{fire: q.rerouteBatch}, e.now+syncPause.Milliseconds())
+		return
+	}
 	if len(batch) == 0 {
 		q.endReroute()
 		return
@@ -239,6 +244,20 @@ func (q *queue) rerouteBatch() {
 		e.lock()
 		defer e.unlock()
 		q.rerouteBatch()
+	})
+}
+
+// syncPause is how long a reroute gives the journal before it looks again.
+const syncPause = 5 * time.Millisecond
+
+// mustAwaitSync reports whether a message that waits for its sync is older than
+// some of the batch, or would need its body read by endReroute.
+func (q *queue) mustAwaitSync(batch []placement) bool {
+	return slices.ContainsFunc(q.engine.arrivals, func(a arrival) bool {
+		if len(batch) == 0 {
+			return a.queue == q && a.message == nil
+		}
+		return a.queue == q && a.id() < batch[len(batch)-1].id()
 	})
 }
 

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -196,4 +197,24 @@ func TestDelayedMessagesFlowWhenARouteIsAdded(t *testing.T) {
 	r.pass(time.Minute)
 	r.expect(out, 1, 4)
 	r.expect(in, 3)
+}
+
+func TestARouteAddedBeforeASyncMissesNothing(t *testing.T) {
+	for _, overtaken := range []bool{false, true} {
+		r := newRig(t, Settings{})
+		c := r.connect(Client{})
+		tx := c.Begin(TxOptions{})
+		require.NoError(t, c.Send(note("in", 1, "padding", strings.Repeat("x", maxUnstagedBytes)), Origin{}, tx))
+		require.NoError(t, tx.Commit())
+		want := []int{1}
+		if overtaken {
+			quick := note("in", 2)
+			quick.Persistent, want = false, []int{1, 2}
+			require.NoError(t, r.connect(Client{}).Send(quick, Origin{}, nil))
+		}
+		require.NoError(t, r.Configure(Settings{Routes: []Route{routeOf("in", "", "out")}}))
+		r.collect()
+		r.pass(time.Second)
+		r.expectHeld("out", want...)
+	}
 }
