@@ -99,7 +99,11 @@ func (p *process) keyOf(m *message.Message) (string, bool) {
 }
 
 func (p *process) groupOf(m *message.Message) uint64 {
-	if key, ok := p.keyOf(m); ok {
+	return groupOfKey(p.keyOf(m))
+}
+
+func groupOfKey(key string, hasKey bool) uint64 {
+	if hasKey {
 		return groupHash(key)
 	}
 	return keyless
@@ -108,12 +112,20 @@ func (p *process) groupOf(m *message.Message) uint64 {
 // begin decides whose step a message is. If it returns false it has dealt with
 // the flight: the message waits, is dropped or is dead-lettered.
 func (p *process) begin(f *flight) bool {
+	if f.group == nil {
+		f.regroup(keyless)
+		return false
+	}
 	m := p.body(f)
 	if m == nil {
 		return false
 	}
-	takers, starts := p.takers(f.id(), m)
 	key, hasKey := p.keyOf(m)
+	if group := groupOfKey(key, hasKey); group != f.group.hash && p.timeouts[f.id()] == nil {
+		f.regroup(group)
+		return false
+	}
+	takers, starts := p.takers(f.id(), m)
 	switch {
 	case len(takers) > 0:
 		in := takers[0]
@@ -141,18 +153,18 @@ func (p *process) begin(f *flight) bool {
 	return true
 }
 
+// regroup puts back, in another group, a message that came before its process had
+// its present key.
+func (f flight) regroup(group uint64) {
+	f.queue.admit(placement{entry: f.entry, group: group}, nil)
+	f.land()
+}
+
 // park puts a message back with its group held, and returns what ends the hold.
 func (f flight) park() (resume func()) {
-	g := f.group
-	if g == nil {
-		// It came before the subscription was a process.
-		f.queue.inFlight--
-		f = f.queue.fly(placement{entry: f.entry, group: keyless})
-		g = f.group
-	}
-	g.hold()
+	f.group.hold()
 	f.putBack(0)
-	return g.unhold
+	return f.group.unhold
 }
 
 // body returns a flight's message, or else parks the flight while it is read.

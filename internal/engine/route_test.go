@@ -218,3 +218,14 @@ func TestARouteAddedBeforeASyncMissesNothing(t *testing.T) {
 		r.expectHeld("out", want...)
 	}
 }
+
+func TestABacklogFromBeforeTheProcessStartsOneInstancePerKey(t *testing.T) {
+	r := newRig(t, Settings{Subscriptions: []SubscriptionRule{{Name: "orders", Topic: "/my/orders"}}})
+	r.send(r.connect(Client{}), order(1), order(2), order(3))
+	r.settings.Subscriptions[0].Correlate, r.settings.Subscriptions[0].Suppressible = "key", true
+	require.NoError(t, r.Configure(r.settings))
+	w := newWorker(r)
+	require.Equal(t, 1, w.step(StartEvent, "1", SubscribeProperty, "key = 'k'").n())
+	require.Equal(t, 2, w.step(MessageEvent, "1").n())
+	require.Equal(t, 3, w.step(MessageEvent, "1").n())
+}
