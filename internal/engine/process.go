@@ -273,7 +273,9 @@ func (p *process) finish(f flight) bool {
 	delete(p.bodies, id)
 	if in := p.timeouts[id]; in != nil {
 		in.clearTimeout()
-		in.changed = true
+		if in.changed = true; !in.busy {
+			in.conclude() // The event was removed, and had no step.
+		}
 	}
 	if f.step != nil {
 		f.step.instance.conclude()

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"strconv"
 	"strings"
 	"testing"
@@ -228,4 +229,22 @@ func TestABacklogFromBeforeTheProcessStartsOneInstancePerKey(t *testing.T) {
 	require.Equal(t, 1, w.step(StartEvent, "1", SubscribeProperty, "key = 'k'").n())
 	require.Equal(t, 2, w.step(MessageEvent, "1").n())
 	require.Equal(t, 3, w.step(MessageEvent, "1").n())
+}
+
+func TestPurgingItsTimeoutEndsAnInstanceThatAwaitsNothingElse(t *testing.T) {
+	r := processRig(t, true)
+	w := newWorker(r)
+	r.send(w.conn, order(1))
+	w.step(StartEvent, "1", TimeoutProperty, "1000")
+	w.conn.Close(Clean)
+	r.pass(2 * time.Second)
+	unawaited, cancel := context.WithCancel(t.Context())
+	cancel()
+	purged, _ := r.Purge(unawaited, Selection{Address: orders})
+	require.Equal(t, 1, purged)
+	r.rest()
+	r.crash()
+	instances, err := r.Instances(orders, 0, 1)
+	require.NoError(t, err)
+	require.Empty(t, instances)
 }
