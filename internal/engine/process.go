@@ -207,14 +207,9 @@ func (p *process) takers(id journal.ID, m *message.Message) (takers []*instance,
 		channels = p.queue.subscription.topic.Members(nil)
 	}
 	for _, channel := range channels {
-		for pattern, index := range p.claims {
-			if !message.Match(pattern.Name, channel.Name) {
-				continue
-			}
-			for _, c := range index.Match(m, nil) {
-				if c.instance.id > last {
-					takers = append(takers, c.instance)
-				}
+		for _, c := range p.claimsOn(channel, m) {
+			if c.instance.id > last {
+				takers = append(takers, c.instance)
 			}
 		}
 		starts = starts || slices.ContainsFunc(p.queue.bindings, func(b *binding) bool {
@@ -224,6 +219,19 @@ func (p *process) takers(id journal.ID, m *message.Message) (takers []*instance,
 	slices.SortFunc(takers, func(a, b *instance) int { return cmp.Compare(a.id, b.id) })
 	takers = slices.Compact(takers)
 	return takers, starts && (!p.suppressible || !served && len(takers) == 0)
+}
+
+// claimsOn returns the claims that match a message, on a channel and on the
+// patterns that cover it.
+func (p *process) claimsOn(channel message.Destination, m *message.Message) (claims []*claim) {
+	t := p.queue.engine.topic(channel)
+	t.refresh(p.queue.engine)
+	for _, covering := range append([]*topic{t}, t.patterns...) {
+		if index := p.claims[covering.destination]; index != nil {
+			claims = index.Match(m, claims)
+		}
+	}
+	return claims
 }
 
 // channelsOf appends the topics that a message sent to d is published on.

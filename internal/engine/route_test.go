@@ -248,3 +248,12 @@ func TestPurgingItsTimeoutEndsAnInstanceThatAwaitsNothingElse(t *testing.T) {
 	require.NoError(t, err)
 	require.Empty(t, instances)
 }
+
+func TestAClaimMayNameItsChannelByPattern(t *testing.T) {
+	r := processRig(t, true)
+	w := newWorker(r)
+	r.send(w.conn, order(1))
+	w.step(StartEvent, "1", SubscribeProperty, "", ChannelProperty, "payments.*")
+	r.send(w.conn, note("topic:refunds.eu", 2), note("topic:payments.eu", 3))
+	require.Equal(t, 3, w.step(MessageEvent, "1").n())
+}
