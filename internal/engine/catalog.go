@@ -28,6 +28,8 @@ type catalog struct {
 	temporaries map[message.Destination]*temporary
 	lingering   map[lingerKey][]*queue
 	scheduler   *queue
+	// busyJobs are the scheduled jobs whose bodies are being read.
+	busyJobs    map[journal.ID]placement
 	lastQueueID journal.QueueID
 	// layout changes whenever the topics' cached patterns and routes go stale.
 	layout uint64
@@ -37,7 +39,7 @@ func newCatalog() catalog {
 	return catalog{
 		queues: map[string]*queue{}, named: map[message.Destination]*queue{},
 		topics: map[message.Destination]*topic{}, temporaries: map[message.Destination]*temporary{},
-		lingering: map[lingerKey][]*queue{}, layout: 1,
+		lingering: map[lingerKey][]*queue{}, busyJobs: map[journal.ID]placement{}, layout: 1,
 	}
 }
 

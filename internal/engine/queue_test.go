@@ -411,3 +411,15 @@ func TestAPatternOutlivesOneOfItsQueues(t *testing.T) {
 	r.send(c, note("a.two", 2), note("a.one", 3))
 	r.expect(k, 2, 3)
 }
+
+func TestAJobCanBeRemovedWhileItFires(t *testing.T) {
+	r := newRig(t, Settings{})
+	c := r.connect(Client{})
+	r.send(c, note("q", 1, message.ScheduledCron, "0 * * * *"))
+	r.time = r.time.Add(time.Hour + time.Second)
+	r.Tick()
+	r.send(c, note(schedulerManagement.String(), 0, "AMQ_SCHEDULER_ACTION", "REMOVEALL"))
+	r.expectHeld(SchedulerQueue)
+	r.crash()
+	r.expectHeld(SchedulerQueue)
+}

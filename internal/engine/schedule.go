@@ -98,10 +98,23 @@ func jobID(m *message.Message) string {
 	return id
 }
 
+// withJob is withBody for a job, which a client may remove in the meantime.
+func (e *Engine) withJob(f flight, due int64, use func(*message.Message)) {
+	e.busyJobs[f.id()] = f.placement(due)
+	e.withBody(f, func(m *message.Message) {
+		if _, wanted := e.busyJobs[f.id()]; !wanted {
+			f.finish(Removed)
+			return
+		}
+		delete(e.busyJobs, f.id())
+		use(m)
+	})
+}
+
 // runJob sends a due job's message on, and reschedules or ends the job in the
 // same record.
 func (e *Engine) runJob(f flight, due int64) {
-	e.withBody(f, func(m *message.Message) {
+	e.withJob(f, due, func(m *message.Message) {
 		s, _ := parseSchedule(m)
 		if s == nil {
 			s = &schedule{}
@@ -160,8 +173,17 @@ func (c *Conn) manageJobs(request *message.Message) error {
 	if err != nil {
 		return err
 	}
+	chosen := func(p placement) bool {
+		return p.due >= start && (end <= 0 || p.due <= end) && (action != "REMOVE" || p.group == groupHash(id))
+	}
+	for job, p := range e.busyJobs {
+		if action != "BROWSE" && chosen(p) {
+			delete(e.busyJobs, job)
+			e.record.Remove(e.scheduler.id, job)
+		}
+	}
 	for _, p := range e.scheduler.delayedMessages() {
-		if p.due < start || end > 0 && p.due > end || action == "REMOVE" && p.group != groupHash(id) {
+		if !chosen(p) {
 			continue
 		}
 		if f, _ := e.scheduler.takeDelayed(p); action == "BROWSE" {
@@ -174,7 +196,7 @@ func (c *Conn) manageJobs(request *message.Message) error {
 }
 
 func (e *Engine) showJob(f flight, due int64, replyTo message.Destination) {
-	e.withBody(f, func(m *message.Message) {
+	e.withJob(f, due, func(m *message.Message) {
 		shown := e.amended(m, &message.Amendment{
 			Envelope: message.Envelope{Destination: replyTo, Priority: m.Priority}, Reissue: true,
 			OriginalDestination: m.Destination,
