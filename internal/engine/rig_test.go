@@ -41,14 +41,21 @@ func (d delivery) n() int { return int(d.Field("n").(int32)) }
 func (d delivery) settle(o Outcome) { d.Consumer.Settle(o, nil, "", d.Tag) }
 
 func newRig(t *testing.T, s Settings) *rig {
-	r := &rig{T: t, settings: s, fs: simfs.New(), time: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}
+	r := newIdleRig(t, s)
 	r.start()
 	return r
 }
 
+// newIdleRig returns a rig whose disk is still empty.
+func newIdleRig(t *testing.T, s Settings) *rig {
+	return &rig{T: t, settings: s, fs: simfs.New(), time: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}
+}
+
+const dataDir = "data"
+
 func (r *rig) start() {
 	logger := slog.New(slog.NewTextHandler(&r.logged, nil))
-	log, err := disk.Open(r.fs, "data", disk.Options{SegmentBytes: 128 << 10, Log: logger})
+	log, err := disk.Open(r.fs, dataDir, disk.Options{SegmentBytes: 128 << 10, Log: logger})
 	require.NoError(r, err)
 	j, err := journal.Open(log, journal.Options{Log: logger, CacheBytes: r.cacheBytes})
 	require.NoError(r, err)
