@@ -113,7 +113,7 @@ func (k *consumer) close(lastDelivered int64) {
 	if lastDelivered == wire.LastDeliveredUnknown {
 		k.seen = k.lastTag
 	}
-	if k.mode != explicitAcks {
+	if k.mode == blanketAcks {
 		k.acceptSuppressed()
 	}
 	k.settleAccepted()

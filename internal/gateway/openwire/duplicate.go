@@ -17,8 +17,8 @@ import (
 type ackMode uint8
 
 const (
-	// unknownAcks leaves a suppressed message unsettled until the mode shows or the
-	// consumer closes in good order.
+	// unknownAcks leaves a suppressed message unsettled until the mode shows. If the
+	// consumer closes first, the message returns to its queue.
 	unknownAcks ackMode = iota
 	// blanketAcks are automatic or cover all that went before. The client clears its
 	// audit of whatever it has not acknowledged, so a suppressed message is done.

@@ -39,6 +39,21 @@ func TestSuppressedDuplicateIsDoneOnlyIfItsAcknowledgementWasLost(t *testing.T) 
 	}
 }
 
+func TestSuppressedDuplicateReturnsUnlessAnAcknowledgementShowsTheMode(t *testing.T) {
+	b := tidingstest.Start(t)
+	c := connect(t, b, "c")
+	c.send(orders, "1")
+	c.consume(orders, 10)
+	c.receive("1")
+
+	c = c.reconnect()
+	c.consume(orders, 10)
+	c.write(suppressionOf(c.receive("1")))
+	c.logOut()
+	require.Equal(t, []string{"1"}, drain(t, b, orders))
+	require.Empty(t, drain(t, b, deadLetters))
+}
+
 func TestSuppressionWithoutAReconnectLosesNothingAndRenewsThePull(t *testing.T) {
 	b := tidingstest.Start(t)
 	c := connect(t, b, "c")
