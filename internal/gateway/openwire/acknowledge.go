@@ -78,13 +78,13 @@ func (k *consumer) acknowledge(ack *wire.MessageAck) {
 	}
 }
 
-// spoiltByReconnect reports whether a failed batch starts with a message that the
-// client kept from an earlier socket and no longer holds. Such a batch can never
-// commit, and the client retries it until it gives up all of it as poison. The
-// other messages in it are not to blame.
+// spoiltByReconnect reports whether a failed batch has a message that its consumer
+// does not hold: the client kept it from an earlier socket, or let both that one
+// and its new dispatch through. Such a batch can never commit, and the client
+// retries it until it gives up all of it as poison. The others are not to blame.
 func (k *consumer) spoiltByReconnect(ack *wire.MessageAck) bool {
 	failed := ack.Kind == wire.AckRedelivered || (ack.Kind == wire.AckPoison && !isSuppression(ack))
-	if !failed || ack.First.IsNull() || k.connection.stamped(&ack.First) {
+	if !failed || !k.connection.reconnected {
 		return false
 	}
 	s := k.covered(ack)

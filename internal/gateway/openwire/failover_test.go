@@ -121,18 +121,22 @@ func TestStaleMessageTakesNoOthersOfItsBatchToTheDeadLetters(t *testing.T) {
 	c := connect(t, b, "c")
 	c.send(orders, "stale")
 	c.consume(orders, 10)
-	stale := c.receive("stale")
+	earlier := c.receive("stale")
 
 	c = c.reconnect()
-	require.Equal(t, []string{"stale"}, drain(t, b, orders))
 	c.consume(orders, 10)
+	again := c.receive("stale")
+	c.write(ackOf(wire.AckStandard, again))
 	c.send(orders, "innocent")
 	innocent := c.receive("innocent")
-	for _, kind := range []wire.AckKind{wire.AckRedelivered, wire.AckPoison} {
-		batch := ackOf(kind, innocent)
-		batch.First, batch.Count = stale.Message.ID, 2
-		c.write(batch)
+	for _, stale := range []*wire.MessageDispatch{earlier, again} {
+		for _, kind := range []wire.AckKind{wire.AckRedelivered, wire.AckPoison} {
+			batch := ackOf(kind, innocent)
+			batch.First, batch.Count = stale.Message.ID, 2
+			c.write(batch)
+		}
+		innocent = c.receive("innocent")
+		require.Zero(t, innocent.Redeliveries)
 	}
-	require.Zero(t, c.receive("innocent").Redeliveries)
 	require.Empty(t, drain(t, b, deadLetters))
 }
