@@ -4,6 +4,7 @@ import static jakarta.jms.Session.AUTO_ACKNOWLEDGE;
 import static jakarta.jms.Session.SESSION_TRANSACTED;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import jakarta.jms.JMSException;
 import jakarta.jms.Message;
 import jakarta.jms.MessageConsumer;
 import jakarta.jms.MessageProducer;
@@ -58,6 +59,38 @@ public class ScheduleCases extends JmsSuite {
         producer.send(kept);
         session.commit();
         expect(consumer(queue), "kept");
+    }
+
+    @Case
+    public void jobsAreBrowsedAndRemovedThroughTheManagementTopic() throws Exception {
+        broker.dedicate();
+        Queue queue = newQueue();
+        send(queue, "first", delay(86_400_000));
+        send(queue, "second", delay(172_800_000));
+        Queue replies = newQueue();
+        MessageConsumer jobs = consumer(replies);
+        Filler browse = message -> message.setJMSReplyTo(replies);
+
+        manage(ScheduledMessage.AMQ_SCHEDULER_ACTION_BROWSE, browse);
+        Message first = receive(jobs);
+        assertThat(text(first)).isEqualTo("first");
+        expect(jobs, "second");
+
+        String id = first.getStringProperty(ScheduledMessage.AMQ_SCHEDULED_ID);
+        manage(ScheduledMessage.AMQ_SCHEDULER_ACTION_REMOVE, property(ScheduledMessage.AMQ_SCHEDULED_ID, id));
+        manage(ScheduledMessage.AMQ_SCHEDULER_ACTION_BROWSE, browse);
+        expect(jobs, "second");
+
+        manage(ScheduledMessage.AMQ_SCHEDULER_ACTION_REMOVEALL, message -> {});
+        manage(ScheduledMessage.AMQ_SCHEDULER_ACTION_BROWSE, browse);
+        expectNothing(jobs);
+    }
+
+    private void manage(String action, Filler details) throws JMSException {
+        send(topic(ScheduledMessage.AMQ_SCHEDULER_MANAGEMENT_DESTINATION), "", message -> {
+            message.setStringProperty(ScheduledMessage.AMQ_SCHEDULER_ACTION, action);
+            details.fill(message);
+        });
     }
 
     @Case
