@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"strings"
 	"testing"
 	"time"
@@ -248,4 +249,51 @@ func TestNoLocalWithoutAClientIDLeavesOutOneConnection(t *testing.T) {
 	r.send(own, note("topic:t", 1))
 	r.send(r.connect(Client{}), note("topic:t", 2))
 	r.expect(k, 2)
+}
+
+func TestVirtualTopicsMayHaveOtherPatternsAndPrefixes(t *testing.T) {
+	r := newRig(t, Settings{VirtualTopics: []VirtualTopic{{Topics: "ep.>", Prefix: "Worker.*.*."}}})
+	c := r.connect(Client{})
+	worker := r.consume(c, from("Worker.eu.mail.ep.orders"), plenty)
+	byDefault := r.consume(c, from("Consumer.A.VirtualTopic.t"), plenty)
+	unmatched := r.consume(c, from("Worker.eu.mail.other"), plenty)
+	r.send(c, note("topic:ep.orders", 1), note("topic:VirtualTopic.t", 2), note("topic:other", 3))
+	r.expect(worker, 1)
+	r.expect(byDefault)
+	r.expect(unmatched)
+}
+
+func TestAPurgeFreesTheStoreAroundAnOfflineSubscriber(t *testing.T) {
+	const bulk = 20 * batchSize
+	r := newRig(t, Settings{})
+	c := r.connect(Client{ClientID: "app"})
+	r.consume(c, durableNamed("s"), 0).Close(Clean, 0)
+	storeBytes := func() int64 {
+		r.rest()
+		require.NoError(t, r.journal.Maintain())
+		return r.journal.Stats().DiskBytes
+	}
+	var kept []int
+	for n := range bulk {
+		require.NoError(t, c.Send(note("bulk", n, "padding", strings.Repeat("x", 1<<10)), Origin{}, nil))
+		if n%100 == 0 {
+			kept = append(kept, n)
+			r.send(c, note("topic:t", n))
+		}
+	}
+	before := storeBytes()
+
+	unawaited, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	purged, _ := r.Purge(unawaited, Selection{Address: "bulk", Progress: func(taken int) {
+		require.LessOrEqual(t, storeBytes(), before+before/20)
+		if taken == bulk {
+			cancel() // Nothing syncs while Purge waits.
+		}
+	}})
+	require.Equal(t, bulk, purged)
+	require.Less(t, storeBytes(), before/10)
+	r.crash()
+	r.expectHeld("bulk")
+	r.expectHeld("subscription:app/s", kept...)
 }
