@@ -50,6 +50,8 @@ type process struct {
 	// bodies are messages read from the disk for dispatch; loading counts reads under way.
 	bodies  map[journal.ID]*message.Message
 	loading int
+	// inherited is the newest message that may have come under other settings.
+	inherited journal.ID
 	// started counts instances, and unclaimed messages that had no taker left.
 	started, unclaimed uint64
 }
@@ -79,6 +81,7 @@ func (q *queue) defineProcess(rule SubscriptionRule) (err error) {
 		}
 	}
 	p := q.process
+	p.inherited = q.engine.lastID
 	p.suppressible, p.correlate, p.key = rule.Suppressible, rule.Correlate, nil
 	if rule.Correlate != "" {
 		p.key, err = selector.ParseKey(rule.Correlate)
@@ -138,8 +141,7 @@ func (p *process) begin(f *flight) bool {
 			f.step.event = TimeoutEvent
 		}
 	case !starts:
-		p.unclaimed++
-		f.finish(Removed)
+		p.dismiss(*f, m)
 		return false
 	case !hasKey && p.key != nil:
 		f.deadLetter("the message has no correlation key " + p.correlate + ", so it cannot start " + p.queue.address)
@@ -151,6 +153,19 @@ func (p *process) begin(f *flight) bool {
 	}
 	f.step.instance.busy = true
 	return true
+}
+
+// dismiss ends a message that has no taker. As a rule its instance has ended. But
+// one from before a start or a reload may have been meant to start an instance, by
+// a route or selector that has changed, so it is kept as a dead letter.
+func (p *process) dismiss(f flight, m *message.Message) {
+	p.unclaimed++
+	_, served := p.served[f.id()]
+	if served || f.id() > p.inherited || p.queue.engine.processControlledBy(m.Destination) == p {
+		f.finish(Removed)
+		return
+	}
+	f.deadLetter("no instance of " + p.queue.address + " claims the message, and under the present settings it starts none")
 }
 
 // regroup puts back, in another group, a message that came before its process had

@@ -257,3 +257,14 @@ func TestAClaimMayNameItsChannelByPattern(t *testing.T) {
 	r.send(w.conn, note("topic:refunds.eu", 2), note("topic:payments.eu", 3))
 	require.Equal(t, 3, w.step(MessageEvent, "1").n())
 }
+
+func TestABacklogThatAReloadCutsOffFromItsProcessIsDeadLettered(t *testing.T) {
+	r := processRig(t, true)
+	routed := r.settings
+	routed.Routes = []Route{routeOf("topic:legacy", "", "topic:my/orders")}
+	require.NoError(t, r.Configure(routed))
+	r.send(r.connect(Client{}), note("topic:legacy", 1, "key", "k"))
+	require.NoError(t, r.Configure(r.settings))
+	r.expect(newWorker(r).consumer)
+	r.expectHeld(deadLetters, 1)
+}
