@@ -10,6 +10,7 @@ import (
 	"net/http/pprof"
 	"time"
 
+	"github.com/tidings-mq/tidings/internal/admin/console"
 	"github.com/tidings-mq/tidings/internal/broker"
 	"github.com/tidings-mq/tidings/internal/gateway/stomp"
 )
@@ -26,6 +27,7 @@ func (s *Server) routes() http.Handler {
 	if s.options.Profiling {
 		guarded.Handle("/debug/pprof/", profiles())
 	}
+	console.Mount(guarded)
 
 	open := http.NewServeMux()
 	open.HandleFunc("GET /healthz", s.answerHealth(http.StatusOK))

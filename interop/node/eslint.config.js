@@ -1,4 +1,9 @@
 import js from "@eslint/js";
 import globals from "globals";
 
-export default [js.configs.recommended, { languageOptions: { globals: globals.node } }];
+// The console is linted by this file too, from its own directory.
+export default [
+  js.configs.recommended,
+  { ignores: ["static/**"], languageOptions: { globals: globals.node } },
+  { files: ["static/**"], languageOptions: { globals: globals.browser } },
+];
