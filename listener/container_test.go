@@ -122,6 +122,26 @@ func TestFailureCostsBatchMatesNothing(t *testing.T) {
 	}
 }
 
+func TestARefusalIsNotBlamedOnTheLargeSendBehindIt(t *testing.T) {
+	s := newScene(t, "queues: {full: {max-messages: 1}}")
+	s.Put(tidings.Queue("full"), "fills it")
+	numbers := clienttest.Numbers(100)
+	s.Put(in, slices.Concat(numbers[:50], []string{"poison", "large"}, numbers[50:])...)
+	c := s.start(s.container(listener.Listener{RetryDelays: noDelay, Handler: func(ctx context.Context, m *tidings.Message) error {
+		switch string(m.Body) {
+		case "poison":
+			return listener.Send(ctx, tidings.Queue("full"), m)
+		case "large":
+			return listener.Send(ctx, tidings.Queue("archive"), tidings.Bytes(make([]byte, 2<<20)))
+		}
+		return copyOut(ctx, m)
+	}}))
+	assert.Equal(t, "poison", string(s.TakeFrom(deadLetters, 1)[0].Body))
+	s.TakeFrom(tidings.Queue("archive"), 1)
+	assert.Equal(t, numbers, s.results(len(numbers), c))
+	assert.Equal(t, []int{1}, s.calls["large"])
+}
+
 func TestAHandlerThatOverfillsItsTransactionEndsInADeadLetter(t *testing.T) {
 	s := newScene(t, "limits: {transaction-messages: 4}")
 	s.Put(in, "before", "greedy", "after")

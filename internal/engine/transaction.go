@@ -103,10 +103,16 @@ func (t *Tx) add(s send) error {
 		return t.refusal()
 	}
 	t.sends = append(t.sends, txSend{send: s})
-	if t.unstagedBytes += len(s.message.Data); t.unstagedBytes > maxUnstagedBytes {
-		return t.stage(false)
+	if t.unstagedBytes += len(s.message.Data); t.unstagedBytes <= maxUnstagedBytes {
+		return nil
 	}
-	return nil
+	err := t.stage(false)
+	if err != nil && t.staged < len(t.sends)-1 {
+		// An earlier send is at fault, and this one must not take the blame.
+		t.doom(err)
+		return t.refusal()
+	}
+	return err
 }
 
 // stage routes and stores the sends that are still in memory.
