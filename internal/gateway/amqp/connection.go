@@ -23,6 +23,7 @@ const (
 	maxChannel      = 1<<15 - 1
 	maxLinks        = 100_000
 	maxTransactions = 100_000
+	maxPostponed    = 100_000
 )
 
 // A phase is what a connection expects next.
@@ -52,6 +53,8 @@ type connection struct {
 
 	sessions map[uint16]*session
 	links    int
+	// postponed counts the answers that wait behind transfers for a session's window.
+	postponed int
 	// buffered is the size of all unfinished deliveries.
 	buffered        int
 	transactions    map[string]*transaction
@@ -175,6 +178,10 @@ func (c *connection) Handle(event *engine.Event) error {
 		if k, ok := event.Consumer.Context().(*consumer); ok {
 			k.receive(event)
 		}
+	}
+	if c.postponed > maxPostponed {
+		return c.abort(wire.Errorf(wire.ResourceLimitExceeded,
+			"over %d answers wait for a session's incoming window; open it before asking for more", maxPostponed))
 	}
 	c.answers.request(c.engine)
 	return nil

@@ -1,6 +1,7 @@
 package amqp_test
 
 import (
+	"bytes"
 	"io"
 	"strings"
 	"testing"
@@ -110,4 +111,15 @@ func TestAMessageTooLargeForALinkStaysInItsQueue(t *testing.T) {
 	body, failures := p.receive()
 	assert.Equal(t, "0", body)
 	assert.Zero(t, failures)
+}
+
+func TestAnswersBehindAShutWindowAreBounded(t *testing.T) {
+	p := dial(t, tidingstest.Start(t))
+	p.window = 1
+	p.open(&wire.Open{MaxFrameSize: wire.MinMaxFrameSize})
+	p.send(p.transfer(p.sender(wire.Terminus{Address: "q"}), text(strings.Repeat("x", 2*wire.MinMaxFrameSize))))
+	p.write(p.credit(p.receiver("q"), 0, 1, false))
+	require.True(t, expect[*wire.Transfer](p).More)
+	p.writeBytes(bytes.Repeat(wire.AppendFrame(nil, 0, &wire.Flow{IncomingWindow: 1, Echo: true}), 100_001))
+	assert.Equal(t, wire.ResourceLimitExceeded, expect[*wire.Close](p).Error.Condition)
 }

@@ -17,6 +17,8 @@ type session struct {
 	unsettled map[uint32]delivery
 	// stalled holds the consumers that wait for the client to open its window.
 	stalled []*consumer
+	// postponed is its part of the connection's count.
+	postponed int
 }
 
 func (c *connection) begin(channel uint16, p *wire.Begin) error {
@@ -84,6 +86,7 @@ func (s *session) flow(p *wire.Flow) error {
 	echo := p.Echo
 	p.Echo = false // It is answered here, in order.
 	c.socket.Out = s.frames.OnFlow(c.socket.Out, p)
+	s.countPostponed(s.frames.Postponed())
 	if len(s.stalled) > 0 && !s.frames.Blocked() {
 		stalled := s.stalled
 		s.stalled = nil
@@ -119,13 +122,22 @@ func (s *session) end(how engine.Ending) {
 	}
 	c.links -= len(s.links)
 	delete(c.sessions, s.channel)
-	c.answers.afterAcks(func() { c.socket.Out = s.frames.Append(c.socket.Out, &wire.End{}) })
+	c.answers.afterAcks(func() {
+		c.socket.Out = s.frames.Append(c.socket.Out, &wire.End{})
+		s.countPostponed(0)
+	})
 }
 
 // write sends a frame behind any transfers that wait for the client's window.
 func (s *session) write(p wire.Performative) {
 	socket := s.connection.socket
 	socket.Out = s.frames.AppendInOrder(socket.Out, p)
+	s.countPostponed(s.frames.Postponed())
+}
+
+func (s *session) countPostponed(frames int) {
+	s.connection.postponed += frames - s.postponed
+	s.postponed = frames
 }
 
 func (s *session) writeDisposition(p wire.Disposition) {

@@ -26,6 +26,8 @@ type Session struct {
 
 	// held is empty whenever peerWindow is not zero.
 	held []heldFrame
+	// postponed counts those of them that are no transfers.
+	postponed int
 }
 
 // A heldFrame is an encoded transfer, or a performative that must not overtake one.
@@ -91,8 +93,12 @@ func (s *Session) AppendInOrder(out []byte, p Performative) []byte {
 		return s.Append(out, p)
 	}
 	s.held = append(s.held, heldFrame{other: p})
+	s.postponed++
 	return out
 }
+
+// Postponed returns how many performatives [Session.AppendInOrder] still holds back.
+func (s *Session) Postponed() int { return s.postponed }
 
 // AppendFlow is Append for a flow, without allocating.
 func (s *Session) AppendFlow(out []byte, p Flow) []byte {
@@ -164,6 +170,7 @@ func (s *Session) release(out []byte) []byte {
 		switch next := s.held[0]; {
 		case next.other != nil:
 			out = s.Append(out, next.other)
+			s.postponed--
 		case s.Blocked():
 			return out
 		default:
