@@ -72,7 +72,8 @@ public class MatrixCases extends JmsSuite {
         if (durable) {
             consumer = session.createDurableSubscriber(topic, NAME);
         } else {
-            consumer = flavour.equals("qpid") ? session.createSharedConsumer(topic, NAME) : session.createConsumer(topic);
+            consumer = flavour.equals("qpid")
+                    ? session.createSharedConsumer(topic, NAME) : session.createConsumer(topic);
         }
         consumer.setMessageListener(message -> {
             try {
@@ -90,7 +91,8 @@ public class MatrixCases extends JmsSuite {
 
     private void checkTable(Starter starter, boolean namesNonDurable) throws Exception {
         for (Row row : TABLE) {
-            String share = row.policy == null ? "" : ", share: {durable: %1$s, non-durable: %1$s}".formatted(row.policy);
+            String share = row.policy == null ? ""
+                    : ", share: {durable: %1$s, non-durable: %1$s}".formatted(row.policy);
             String scope = row.scope == null ? "" : ", scope: " + row.scope;
             broker.dedicate("factories: {default: {cluster: shops, linger: 30s" + share + scope + "}}");
             check(row + " durable", starter, true, row.named);
@@ -122,7 +124,8 @@ public class MatrixCases extends JmsSuite {
         await(cell + ": every event is handled",
                 () -> handled.stream().mapToInt(List::size).sum() >= events.size() * want.copies);
         if (want.admitted == 1) {
-            assertThatThrownBy(() -> starter.start(topic, durable, new ArrayList<>()), cell).hasMessageContaining("share");
+            assertThatThrownBy(() -> starter.start(topic, durable, new ArrayList<>()), cell)
+                    .hasMessageContaining("share");
         }
         for (AutoCloseable instance : instances) {
             instance.close();

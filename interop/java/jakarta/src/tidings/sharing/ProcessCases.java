@@ -44,7 +44,8 @@ public class ProcessCases extends JmsSuite {
     public void eachGroupHasOneInstanceThatOutlivesWorkerAndBroker() throws Exception {
         broker.dedicate("subscriptions: {orders: {topic: /my/orders, suppressible: true, correlate: GROUPID}}");
         for (String text : List.of("a", "x", "b", "y", "c", "z")) {
-            send(topic("/my/orders"), text, message -> message.setIntProperty("GROUPID", text.charAt(0) < 'x' ? 101 : 102));
+            send(topic("/my/orders"), text,
+                    message -> message.setIntProperty("GROUPID", text.charAt(0) < 'x' ? 101 : 102));
         }
         work(3);
         crashAndRestart();
