@@ -32,7 +32,6 @@ const (
 	ExpireNever    Symbol = "never"
 
 	DistributeCopy Symbol = "copy"
-	DistributeMove Symbol = "move"
 )
 
 // Has reports whether the terminus lists a capability.
