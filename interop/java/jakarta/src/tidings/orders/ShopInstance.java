@@ -3,6 +3,7 @@ package tidings.orders;
 import static jakarta.jms.Session.SESSION_TRANSACTED;
 
 import jakarta.jms.Connection;
+import jakarta.jms.ConnectionFactory;
 import jakarta.jms.JMSException;
 import jakarta.jms.Message;
 import jakarta.jms.MessageConsumer;
@@ -12,6 +13,7 @@ import jakarta.jms.TextMessage;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.util.List;
+import java.util.concurrent.Callable;
 import tidings.support.Flavour;
 import tidings.support.Options;
 
@@ -31,13 +33,14 @@ public final class ShopInstance {
     /** Takes the flavour of client and the broker's address. */
     public static void main(String[] arguments) throws JMSException, IOException {
         Flavour flavour = Flavour.named(arguments[0]);
-        Connection connection = flavour.factory(arguments[1], new Options().failover()).createConnection();
-        connection.start();
+        // A failover in the middle of a transaction can make Qpid JMS leave messages unsettled or hand them over
+        // twice, so its listeners reconnect by themselves, as Spring's do.
+        boolean failover = flavour != Flavour.QPID;
+        ConnectionFactory factory = flavour.factory(arguments[1], failover ? new Options().failover() : new Options());
         for (String listener : LISTENERS) {
-            Session session = connection.createSession(SESSION_TRANSACTED);
-            MessageConsumer orders = subscribe(flavour, session, listener);
-            MessageProducer receipts = session.createProducer(session.createQueue(receiptsOf(listener)));
-            new Thread(() -> listen(session, orders, receipts)).start();
+            Callable<Desk> open = () -> Desk.open(flavour, factory, listener);
+            Desk first = Desk.open(flavour, factory, listener);
+            new Thread(() -> listen(first, failover, open)).start();
         }
         System.out.println("listening");
         System.in.transferTo(OutputStream.nullOutputStream());
@@ -56,24 +59,53 @@ public final class ShopInstance {
         return session.createConsumer(session.createQueue("Consumer." + listener + "." + ORDERS));
     }
 
-    private static void listen(Session session, MessageConsumer orders, MessageProducer receipts) {
+    /** A listener's connection, with what it receives and sends by. */
+    private record Desk(Connection connection, Session session, MessageConsumer orders, MessageProducer receipts) {
+        static Desk open(Flavour flavour, ConnectionFactory factory, String listener) throws JMSException {
+            Connection connection = factory.createConnection();
+            connection.start();
+            Session session = connection.createSession(SESSION_TRANSACTED);
+            return new Desk(connection, session, subscribe(flavour, session, listener),
+                    session.createProducer(session.createQueue(receiptsOf(listener))));
+        }
+    }
+
+    private static void listen(Desk first, boolean failover, Callable<Desk> open) {
+        try {
+            Desk desk = first;
+            while (true) {
+                commitUntilFailure(desk);
+                if (failover) {
+                    desk.session().rollback();
+                } else {
+                    desk = reconnect(desk, open);
+                }
+            }
+        } catch (Exception e) {
+            e.printStackTrace();
+            System.exit(1);
+        }
+    }
+
+    private static Desk reconnect(Desk broken, Callable<Desk> open) throws Exception {
         while (true) {
             try {
-                takeOrders(session, orders, receipts);
-                session.commit();
+                broken.connection().close();
+                return open.call();
             } catch (JMSException e) {
-                System.err.println("the orders that were not taken will come again: " + e.getMessage());
-                rollBack(session);
+                Thread.sleep(100); // The broker is not back yet.
             }
         }
     }
 
-    private static void rollBack(Session session) {
+    private static void commitUntilFailure(Desk desk) {
         try {
-            session.rollback();
+            while (true) {
+                takeOrders(desk.session(), desk.orders(), desk.receipts());
+                desk.session().commit();
+            }
         } catch (JMSException e) {
-            e.printStackTrace();
-            System.exit(1);
+            System.err.println("the orders that were not taken will come again: " + e.getMessage());
         }
     }
 
