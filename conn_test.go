@@ -154,11 +154,12 @@ func TestSubscriberMissesNothingAcrossAReconnect(t *testing.T) {
 }
 
 func TestSilentBrokerIsLeft(t *testing.T) {
-	proxy := testrig.StartProxy(t, tidingstest.Start(t).AMQP)
+	broker := tidingstest.Start(t)
+	proxy := testrig.StartProxy(t, broker.AMQP)
 	client := clienttest.DialWith(t, proxy.Address, tidings.Dialer{Timeout: 2 * time.Second, WaitForBroker: true})
 	proxy.Stall()
 	client.Put(queue, "through")
-	assert.Equal(t, []string{"through"}, client.Rest(queue))
+	assert.Equal(t, []string{"through"}, clienttest.Dial(t, broker.URL).Rest(queue))
 }
 
 func TestGivingUpEndsEverything(t *testing.T) {
