@@ -24,6 +24,7 @@ const (
 // login and no particular host name, as a probe has neither.
 func (s *Server) routes() http.Handler {
 	guarded := http.NewServeMux()
+	s.admin.Mount(guarded)
 	if s.options.Profiling {
 		guarded.Handle("/debug/pprof/", profiles())
 	}

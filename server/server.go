@@ -13,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/tidings-mq/tidings/internal/admin"
 	"github.com/tidings-mq/tidings/internal/broker"
 	"github.com/tidings-mq/tidings/internal/config"
 	"github.com/tidings-mq/tidings/internal/vfs"
@@ -51,6 +52,7 @@ type Server struct {
 	options   Options
 	log       *slog.Logger
 	broker    *broker.Broker
+	admin     *admin.Admin
 	listeners []*listener
 	secrets   *certificates // nil without TLS
 	config    atomic.Pointer[Config]
@@ -85,6 +87,7 @@ func Start(c *Config, o Options) (*Server, error) {
 	s.config.Store(c)
 	s.state.Store(&state{down: errStarting})
 	s.broker = broker.New(nil, c.Broker(), s.log)
+	s.admin = admin.New(Version(), s.broker, s.currentStore)
 
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop = stop
@@ -164,7 +167,7 @@ func (s *Server) Reload(c *Config) error {
 	}
 	next.Data, next.TLS, next.WebSocketOrigins = old.Data, old.TLS, old.WebSocketOrigins
 	next.Limits.Memory, next.Limits.Store, next.Limits.Scratch = old.Limits.Memory, old.Limits.Store, old.Limits.Scratch
-	next.Limits.FreeDisk, next.Log.Format = old.Limits.FreeDisk, old.Log.Format
+	next.Limits.FreeDisk, next.Log.Format, next.History = old.Limits.FreeDisk, old.Log.Format, old.History
 	s.config.Store(&next)
 	s.log.Info("configuration reloaded")
 	return nil
@@ -185,6 +188,7 @@ func (s *Server) changesNeedingRestart(old, next *Config) []string {
 		"limits.store":      {old.Limits.Store, next.Limits.Store},
 		"limits.scratch":    {old.Limits.Scratch, next.Limits.Scratch},
 		"limits.free-disk":  {old.Limits.FreeDisk, next.Limits.FreeDisk},
+		"history":           {old.History, next.History},
 		"log.format":        {old.Log.Format, next.Log.Format},
 	} {
 		if !reflect.DeepEqual(values[0], values[1]) {

@@ -6,9 +6,12 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"path/filepath"
 	"sync"
 	"time"
 
+	"github.com/tidings-mq/tidings/internal/admin"
+	"github.com/tidings-mq/tidings/internal/admin/history"
 	"github.com/tidings-mq/tidings/internal/broker"
 	"github.com/tidings-mq/tidings/internal/engine"
 	"github.com/tidings-mq/tidings/internal/gateway"
@@ -39,6 +42,7 @@ type state struct {
 type store struct {
 	journal *journal.Journal
 	engine  *engine.Engine
+	history *history.History // nil unless it is turned on
 
 	mu      sync.Mutex      // orders new clients before the wait for them
 	ctx     context.Context // ends when the clients must go
@@ -70,7 +74,7 @@ func (s *Server) openStore() (*store, error) {
 		return nil, err
 	}
 	cache := cacheBytes(memoryLimit(c))
-	j, err := journal.Open(log, journal.Options{CacheBytes: cache, TransientBytes: cache, Log: s.log})
+	j, err := journal.Open(log, journal.Options{CacheBytes: cache, TransientBytes: cache, OnSync: s.admin.ObserveSync, Log: s.log})
 	if err != nil {
 		return nil, err
 	}
@@ -79,10 +83,24 @@ func (s *Server) openStore() (*store, error) {
 		return nil, errors.Join(err, j.Close())
 	}
 	opened := &store{journal: j, engine: e}
+	if c.History > 0 {
+		if opened.history, err = history.Open(filepath.Join(c.DataDirectory(), "history"), int64(c.History), s.log); err != nil {
+			return nil, errors.Join(err, j.Close())
+		}
+		e.Observe(opened.history.Record)
+	}
 	opened.ctx, opened.dismiss = context.WithCancel(context.Background())
 	s.broker.SetEngine(e)
 	s.state.Store(&state{store: opened})
 	return opened, nil
+}
+
+func (s *Server) currentStore() (admin.Store, error) {
+	current := s.state.Load()
+	if current.down != nil {
+		return admin.Store{}, current.down
+	}
+	return admin.Store{Engine: current.engine, Journal: current.journal, History: current.history}, nil
 }
 
 // supervise runs the engine until ctx ends. After a failed write, memory is ahead
@@ -128,7 +146,11 @@ func (st *store) close() error {
 	st.dismiss()
 	st.mu.Unlock()
 	st.clients.Wait()
-	return st.journal.Close()
+	err := st.journal.Close()
+	if st.history != nil {
+		err = errors.Join(err, st.history.Close())
+	}
+	return err
 }
 
 // enter counts a client in, unless the store is closing.

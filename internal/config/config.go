@@ -26,6 +26,7 @@ type Config struct {
 	VirtualTopics      []VirtualTopic          `yaml:"virtual-topics,omitempty"`
 	DuplicateWindow    Duration                `yaml:"duplicate-window,omitempty"`
 	SubscriptionExpiry Duration                `yaml:"subscription-expiry,omitempty"`
+	History            Size                    `yaml:"history,omitempty"`
 	Limits             Limits                  `yaml:"limits,omitempty"`
 	Log                Log                     `yaml:"log,omitempty"`
 

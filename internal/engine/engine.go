@@ -44,6 +44,9 @@ type Engine struct {
 	stopped  error
 	damage   error
 	observer func(Fate)
+	// counts and unmatched outlast the queues and topics that they add up.
+	counts    [Removed + 1]uint64
+	unmatched uint64
 
 	catalog
 	clients

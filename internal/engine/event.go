@@ -146,6 +146,7 @@ func (e *Engine) Observe(observer func(Fate)) {
 // note counts a fate and reports it.
 func (q *queue) note(kind FateKind, n entry, k *Consumer) {
 	q.counts[kind]++
+	q.engine.counts[kind]++
 	if e := q.engine; e.observer != nil {
 		fate := Fate{Kind: kind, Time: e.now, MessageID: uint64(n.id()), Queue: q.address, Failures: n.failures()}
 		if k != nil {

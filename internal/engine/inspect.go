@@ -103,13 +103,10 @@ func (e *Engine) withQueue(address string, use func(*queue) error) error {
 func (q *queue) info() QueueInfo {
 	info := QueueInfo{
 		Address: q.address, Destination: q.destination, Durable: q.durable, Paused: q.paused, Policy: q.policy,
-		Depth: q.depth, InFlight: q.inFlight, Groups: len(q.groups) - q.idleGroups,
-		Enqueued: q.counts[Enqueued], Dispatched: q.counts[Dispatched], Acknowledged: q.counts[Acknowledged],
-		Failed: q.counts[Failed], DeadLettered: q.counts[DeadLettered], Expired: q.counts[Expired], Removed: q.counts[Removed],
+		Groups: len(q.groups) - q.idleGroups,
 	}
-	if q.delayed != nil {
-		info.Delayed = q.delayed.Len()
-	}
+	info.addBacklog(q)
+	info.setCounts(&q.counts)
 	for n, ok := q.waitingFrom(0); ok; n, ok = q.waitingFrom((n.key>>idBits + 1) << idBits) {
 		info.Oldest = min(cmp.Or(info.Oldest, uint64(n.id())), uint64(n.id()))
 	}
@@ -138,6 +135,19 @@ func (q *queue) info() QueueInfo {
 		info.Process = &ProcessInfo{p.suppressible, p.correlate, p.instances.size, p.started, p.unclaimed}
 	}
 	return info
+}
+
+func (info *QueueInfo) addBacklog(q *queue) {
+	info.Depth += q.depth
+	info.InFlight += q.inFlight
+	if q.delayed != nil {
+		info.Delayed += q.delayed.Len()
+	}
+}
+
+func (info *QueueInfo) setCounts(counts *[Removed + 1]uint64) {
+	info.Enqueued, info.Dispatched, info.Acknowledged = counts[Enqueued], counts[Dispatched], counts[Acknowledged]
+	info.Failed, info.DeadLettered, info.Expired, info.Removed = counts[Failed], counts[DeadLettered], counts[Expired], counts[Removed]
 }
 
 // SentAt returns a message's JMSTimestamp, or the zero time if it has none or has
@@ -198,16 +208,30 @@ func (e *Engine) Connections() []ConnectionInfo {
 
 // Totals are figures for the whole engine.
 type Totals struct {
-	Connections, Consumers, Queues, Topics, PreparedBranches int
-	// Duplicates counts resent messages that were dropped.
-	Duplicates uint64
+	// Queues counts the subscriptions too.
+	Connections, Consumers, Queues, Subscriptions, Topics, PreparedBranches int
+	// Duplicates counts resent messages that were dropped, and Unmatched the events
+	// that reached nobody.
+	Duplicates, Unmatched uint64
+	// All has the depths of all queues together, and the counts of all there have been.
+	All QueueInfo
 }
 
 // Totals returns the current figures.
 func (e *Engine) Totals() Totals {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	t := Totals{len(e.conns), e.consumers, len(e.queues), len(e.topics), 0, e.dropped}
+	t := Totals{
+		Connections: len(e.conns), Consumers: e.consumers, Queues: len(e.queues), Topics: len(e.topics),
+		Duplicates: e.dropped, Unmatched: e.unmatched,
+	}
+	t.All.setCounts(&e.counts)
+	for _, q := range e.queues {
+		t.All.addBacklog(q)
+		if q.subscription != nil {
+			t.Subscriptions++
+		}
+	}
 	for _, tx := range e.branches {
 		if tx.phase == prepared {
 			t.PreparedBranches++

@@ -159,6 +159,7 @@ func (e *Engine) store(w *walk) posting {
 	}
 	for _, t := range w.unmatched {
 		t.unmatched++
+		e.unmatched++
 	}
 	var id journal.ID
 	if len(w.queues) > 0 {
