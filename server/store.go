@@ -100,7 +100,7 @@ func (s *Server) currentStore() (admin.Store, error) {
 	if current.down != nil {
 		return admin.Store{}, current.down
 	}
-	return admin.Store{Engine: current.engine, Journal: current.journal, History: current.history}, nil
+	return admin.Store{Engine: current.engine, Journal: current.journal, History: current.history, Problem: s.Ready()}, nil
 }
 
 // supervise runs the engine until ctx ends. After a failed write, memory is ahead

@@ -28,6 +28,8 @@ type Store struct {
 	Journal *journal.Journal
 	// History is nil when it is turned off.
 	History *history.History
+	// Problem is nil if the broker is ready, and else why it is not.
+	Problem error
 }
 
 // An Admin answers for one broker. Its methods are goroutine-safe.

@@ -24,10 +24,16 @@ type findingsQuery struct {
 // listFindings puts errors, where messages are being lost or refused, before warnings.
 func (c call) listFindings(in *findingsQuery) (api.Page[api.Finding], error) {
 	var findings []api.Finding
-	if err := c.Engine.Health(); err != nil {
+	if c.Problem != nil {
 		findings = append(findings, api.Finding{
-			Code: "not-ready", Severity: api.SeverityError, Problem: err.Error(),
-			Fix: "If space is short, `tidings status` lists the deepest queues. If data is damaged, stop the broker and run `tidings verify`.",
+			Code: "not-ready", Severity: api.SeverityError, Problem: c.Problem.Error(),
+			Fix: "Make room: `tidings status` lists the deepest queues. Sends work again without a restart.",
+		})
+	}
+	if err := c.Engine.Damage(); err != nil {
+		findings = append(findings, api.Finding{
+			Code: "damage", Severity: api.SeverityError, Problem: err.Error(),
+			Fix: "Stop the broker and run `tidings verify`; then salvage, or restore a backup.",
 		})
 	}
 	queues := c.queues()

@@ -165,6 +165,7 @@ func (x exposition) broker(o api.Overview) {
 	for _, s := range traffic {
 		x.single(s.name, s.help, s.value(&whole))
 	}
+	x.single("damaged", "1 once a message could not be read from the disk.", flag(o.Damage != ""))
 	x.single("unmatched_total", "Events that reached nobody.", o.Unmatched)
 	x.single("duplicates_total", "Resent messages that were dropped.", o.Duplicates)
 	x.single("connections", "Clients that are logged in.", o.Connections)

@@ -21,8 +21,11 @@ func (a *Admin) survey(c call, down error) api.Overview {
 		o.Problem = down.Error()
 		return o
 	}
-	if err := c.Engine.Health(); err != nil {
-		o.Problem = err.Error()
+	if c.Problem != nil {
+		o.Problem = c.Problem.Error()
+	}
+	if err := c.Engine.Damage(); err != nil {
+		o.Damage = err.Error()
 	}
 	totals, stats := c.Engine.Totals(), c.Journal.Stats()
 	o.History = c.History != nil

@@ -20,6 +20,7 @@ type Overview struct {
 	Started time.Time `json:"started"`
 	Time    time.Time `json:"time"              doc:"When the figures were taken, for working out rates."`
 	Problem string    `json:"problem,omitempty" doc:"Why the broker is not ready, as /readyz gives it."`
+	Damage  string    `json:"damage,omitempty"  doc:"The latest message that could not be read from the disk."`
 	User    string    `json:"user,omitempty"`
 	Admin   bool      `json:"admin"             doc:"Whether the user has every permission."`
 	History bool      `json:"history"           doc:"Whether messages can be traced."`
