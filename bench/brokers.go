@@ -43,7 +43,7 @@ type broker struct {
 var brokers = []broker{
 	{
 		name: tidingsName, about: "Tidings with its defaults",
-		clients:       []string{"go", "openwire", "qpid", "stomp", "container", "process", "openwire-to-qpid", "qpid-to-openwire"},
+		clients:       []string{"go", "openwire", "qpid", "stomp", "container", processName, "watched", "send", "openwire-to-qpid", "qpid-to-openwire"},
 		virtualTopics: []string{"openwire", "stomp"},
 		listeners:     []string{"openwire", "amqp", "stomp", "http"},
 		supports:      func(*workload.Workload) bool { return true },

@@ -29,6 +29,8 @@ var clients = []client{
 	{name: "go", about: "the Tidings Go client, over AMQP 1.0", supports: (*workload.Workload).Streams, producer: amqp, consumer: amqp},
 	{name: "container", about: "the Go client, receiving in a listener container", supports: only("pipeline", "fanout"), producer: amqp, consumer: container},
 	{name: processName, about: "the Go client, receiving through the process package", supports: anyWorkload, producer: amqp, consumer: steps},
+	{name: "watched", about: "the Go client, with metrics and console polled every second", supports: only("pipeline"), producer: amqp, consumer: watched},
+	{name: "send", about: "sending lines by `tidings send --file`, receiving by the Go client", supports: only("pipeline"), producer: send, consumer: send},
 	{name: "nats", about: "nats.go", supports: (*workload.Workload).Streams, producer: natsGo, consumer: natsGo},
 	{name: "stomp", about: "a lean STOMP 1.2 client", onlyVirtualTopics: true, supports: forSTOMP, producer: stomp, consumer: stomp},
 	{name: "openwire-to-qpid", about: "sending by one, receiving by the other", jvm: true, supports: only("pipeline"), producer: openwire, consumer: qpid},
@@ -73,6 +75,12 @@ func container(s *server) workload.Driver {
 func steps(s *server) workload.Driver {
 	return workload.Local(&stepClient{AMQP: workload.AMQP{URL: s.amqpURL()}})
 }
+
+func watched(s *server) workload.Driver {
+	return workload.Local(watchedClient{workload.AMQP{URL: s.amqpURL()}, s.addresses["http"]})
+}
+
+func send(s *server) workload.Driver { return workload.Local(newSendClient(s.program, s.amqpURL())) }
 
 func (s *server) amqpURL() string { return s.either("amqp://", "amqps://") + s.addresses["amqp"] }
 

@@ -7,9 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math"
-	"net/http"
 	"os"
 	"path/filepath"
 	"runtime/pprof"
@@ -28,7 +26,7 @@ func (c *cell) profile(ctx context.Context) error {
 			return err
 		}
 		var fetching errgroup.Group
-		fetching.Go(func() error { return c.fetchProfile(base + ".broker.pprof") })
+		fetching.Go(func() error { return c.fetchProfile(ctx, base+".broker.pprof") })
 		_, err := trial.Flow(ctx, c.client.producer(c.server), c.lab.length)
 		pprof.StopCPUProfile()
 		c.lab.log.Printf("profiles: %s.{broker,client}.pprof", base)
@@ -36,16 +34,11 @@ func (c *cell) profile(ctx context.Context) error {
 	})
 }
 
-func (c *cell) fetchProfile(path string) error {
-	response, err := (&http.Client{Timeout: turnPatience}).Get(fmt.Sprintf(
+func (c *cell) fetchProfile(ctx context.Context, path string) error {
+	profile, err := fetch(ctx, fmt.Sprintf(
 		"http://%s/debug/pprof/profile?seconds=%.0f", c.server.addresses["http"], math.Ceil(c.lab.length.Seconds())))
 	if err != nil {
 		return err
 	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("fetch the broker's profile: %s", response.Status)
-	}
-	profile, err := io.ReadAll(response.Body)
-	return errors.Join(err, os.WriteFile(path, profile, 0o644))
+	return os.WriteFile(path, profile, 0o644)
 }

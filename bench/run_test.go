@@ -43,6 +43,11 @@ func TestGoClientsRunAgainstTidings(t *testing.T) {
 	}, cells)
 }
 
+func TestProcessesConsoleAndSendCommandAreMeasured(t *testing.T) {
+	cells, _ := runBriefly(t, "-clients", "go,process,watched,send", "-workloads", "pipeline,process-1k")
+	require.Equal(t, []string{"pipeline: go watched send", "process-1k: process"}, cells)
+}
+
 func TestJMSClientsRunAgainstTidings(t *testing.T) {
 	testrig.Need(t, "mvn", "Maven and a JDK 17")
 	cells, _ := runBriefly(t, "-clients", "openwire,qpid,openwire-to-qpid", "-workloads", "pipeline,fanout")

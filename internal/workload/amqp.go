@@ -20,6 +20,8 @@ const (
 type AMQP struct {
 	URL    string
 	Dialer tidings.Dialer
+	// Decode, if set, appends the body that a received one stands for.
+	Decode func(into, received []byte) ([]byte, error)
 }
 
 // Batch is part of the Window, so that the window slides.
@@ -131,7 +133,7 @@ func (a AMQP) Consumer(ctx context.Context, job *Job, connection int, inbox *Inb
 		if source.Subscription != "" {
 			durable[index] = consumer
 		}
-		go func() { inbox.Fail(receiveAll(ctx, consumer, index, inbox)) }()
+		go func() { inbox.Fail(a.receiveAll(ctx, consumer, index, inbox)) }()
 	}
 	return func() (err error) {
 		for index, consumer := range durable {
@@ -144,14 +146,20 @@ func (a AMQP) Consumer(ctx context.Context, job *Job, connection int, inbox *Inb
 }
 
 // receiveAll runs until the consumer ends, and says why it did.
-func receiveAll(ctx context.Context, consumer *tidings.Consumer, source int, inbox *Inbox) (err error) {
+func (a AMQP) receiveAll(ctx context.Context, consumer *tidings.Consumer, source int, inbox *Inbox) (err error) {
 	var batch []*tidings.Delivery
+	var body []byte
 	for {
 		if batch, err = consumer.ReceiveBatch(ctx, batch[:0], receiveBatch); err != nil {
 			return err
 		}
 		for _, delivery := range batch {
-			inbox.Receive(source, delivery.Body)
+			if a.Decode == nil {
+				body = delivery.Body
+			} else if body, err = a.Decode(body[:0], delivery.Body); err != nil {
+				return err
+			}
+			inbox.Receive(source, body)
 			delivery.Ack()
 		}
 	}
