@@ -26,11 +26,16 @@ await new Promise((resolve) => {
 afterEach(() => assert.deepEqual(complaints.splice(0), []));
 after(() => Promise.all([browser.close(), client.deactivate()]));
 
-const visit = (name, query = {}) => page.goto(`${origin}/#/${name}?${new URLSearchParams(query)}`);
 const see = (text, within = page) => within.getByText(text).filter({ visible: true }).first().waitFor();
 const press = (name, within = page) => within.getByRole("button", { name, exact: true }).click();
 const row = (text) => page.getByRole("row").filter({ hasText: text });
 const queue = async (name) => (await fetch(`${origin}/api/v1/queue?${new URLSearchParams({ address: name })}`)).json();
+
+/** Leaves the last page first, so that nothing is found on it by mistake. */
+async function visit(name, query = {}) {
+  await page.goto("about:blank");
+  await page.goto(`${origin}/#/${name}?${new URLSearchParams(query)}`);
+}
 
 function publish(destination, body, headers = {}) {
   return new Promise((resolve) => {
@@ -76,6 +81,7 @@ test("a dead letter shows in the flow and in doctor, and is retried", async () =
   await see("1 lost", page.locator(".node.topic"));
   await page.locator(".chart .line").first().waitFor({ state: "attached" });
   await page.getByRole("link", { name: "Doctor", exact: true }).click();
+  await page.getByRole("heading", { name: "Doctor", level: 1 }).waitFor();
   await see("1 dead letter");
   await page.getByRole("link", { name: "queue:ActiveMQ.DLQ" }).click();
   await press("Retry…");
@@ -101,9 +107,13 @@ test("markup in names, properties and bodies stays text, and browsing consumes n
   assert.equal(await page.locator("main img, main script").count(), 0);
   const { depth, delivered } = await queue(`queue:${markup}`);
   assert.deepEqual({ depth, delivered }, { depth: 1, delivered: 0 });
+});
 
-  await assert.rejects(page.locator("h1").evaluate((heading) => (heading.innerHTML = "<b>")), /TrustedHTML/);
-  complaints.length = 0;
+test("the browser refuses to parse a string as markup", async () => {
+  const other = await browser.newPage();
+  await other.goto(origin);
+  await assert.rejects(other.locator("h1").evaluate((heading) => (heading.innerHTML = "<b>")), /TrustedHTML/);
+  await other.close();
 });
 
 test("purge asks first, and takes only what was chosen", async () => {

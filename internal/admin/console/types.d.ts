@@ -42,6 +42,7 @@ declare namespace API {
     started: string;
     time: string;
     problem?: string;
+    damage?: string;
     user?: string;
     connections: number;
     consumers: number;

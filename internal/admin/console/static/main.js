@@ -64,7 +64,7 @@ async function refresh() {
 
 /** Returns what is wrong with the broker, if anything is. @param {View} shown */
 async function read(shown) {
-  const { problem, started, user, version } = await readBroker().catch((error) => {
+  const { problem, damage, started, user, version } = await readBroker().catch((error) => {
     update(byID("broker"), badge("Unreachable", "error"));
     throw error;
   });
@@ -72,7 +72,7 @@ async function read(shown) {
     problem ? badge("Not ready", "error") : badge("Ready", "good"),
     [`Up ${age(started)}`, user && `Logged in as ${user}`, `Version ${version}`].map((line) => line && html("small", {}, line)));
   await shown.refresh?.();
-  return problem;
+  return problem ?? damage;
 }
 
 function switchTheme() {
