@@ -24,14 +24,21 @@ type connectFlags struct {
 
 // addConnectFlags adds the flags, with a prefix before each name.
 func addConnectFlags(command *cobra.Command, prefix, url string) *connectFlags {
+	c := addLoginFlags(command, prefix)
+	command.Flags().StringVar(&c.url, prefix+"url", url, "the broker's AMQP `addresses`, with commas between them")
+	fromEnvironment(command.Flags(), prefix+"url")
+	return c
+}
+
+// addLoginFlags adds the flags that HTTP needs too.
+func addLoginFlags(command *cobra.Command, prefix string) *connectFlags {
 	c, flags := new(connectFlags), command.Flags()
-	flags.StringVar(&c.url, prefix+"url", url, "the broker's AMQP `addresses`, with commas between them")
 	flags.StringVar(&c.dialer.User, prefix+"user", "", "the `name` to log in with")
 	flags.StringVar(&c.dialer.Password, prefix+"password", "", "the user's `password`")
-	flags.StringVar(&c.ca, prefix+"ca", "", "a PEM `file` of the authorities to trust for amqps")
+	flags.StringVar(&c.ca, prefix+"ca", "", "a PEM `file` of the authorities to trust for TLS")
 	flags.StringVar(&c.certificate, prefix+"client-certificate", "", "a PEM `file` with a client certificate")
 	flags.StringVar(&c.key, prefix+"client-key", "", "a PEM `file` with that certificate's key")
-	fromEnvironment(flags, prefix+"url", prefix+"user", prefix+"password", prefix+"ca", prefix+"client-certificate", prefix+"client-key")
+	fromEnvironment(flags, prefix+"user", prefix+"password", prefix+"ca", prefix+"client-certificate", prefix+"client-key")
 	command.MarkFlagsRequiredTogether(prefix+"client-certificate", prefix+"client-key")
 	return c
 }

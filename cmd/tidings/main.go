@@ -16,8 +16,13 @@ import (
 
 // The exit codes. A command picks one by returning an exitError.
 const (
-	exitFailure = 1
-	exitUsage   = 2
+	exitFailure     = 1
+	exitUsage       = 2
+	exitNotFound    = 3
+	exitForbidden   = 4
+	exitUnreachable = 5
+	// exitUnwell means that a check ran, and found something wrong.
+	exitUnwell = 6
 )
 
 type exitError struct {
@@ -46,6 +51,18 @@ func newRootCommand() *cobra.Command {
 		newSendCommand(),
 		newReceiveCommand(),
 		newForwardCommand(),
+		newStatusCommand(),
+		queueNoun.newCommand(),
+		topicNoun.newCommand(),
+		subscriptionNoun.newCommand(),
+		processNoun.newCommand(),
+		newRetryCommand(),
+		newExplainCommand(),
+		newTraceCommand(),
+		newDoctorCommand(),
+		newBackupCommand(),
+		newRestoreCommand(),
+		newVerifyCommand(),
 		newCheckCommand(),
 		newUserCommand(),
 		newImportCommand(),

@@ -11,7 +11,6 @@ import (
 	"io"
 	"math"
 	"os"
-	"strconv"
 	"strings"
 	"time"
 
@@ -22,6 +21,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/tidings-mq/tidings"
+	"github.com/tidings-mq/tidings/internal/admin/api"
 )
 
 const (
@@ -132,28 +132,20 @@ func (s *sendCommand) prepare(destination string, texts []string) (err error) {
 }
 
 func parseTypedProperty(text string) (name string, value any, err error) {
-	name, text, ok := strings.Cut(text, "=")
+	p, err := splitProperty(text)
+	if err == nil {
+		value, err = p.Parse()
+	}
+	return p.Name, value, err
+}
+
+func splitProperty(text string) (api.Property, error) {
+	name, value, ok := strings.Cut(text, "=")
 	name, kind, _ := strings.Cut(name, ":")
 	if !ok || name == "" {
-		return "", nil, errors.New("write NAME=VALUE or NAME:TYPE=VALUE")
+		return api.Property{}, errors.New("write NAME=VALUE or NAME:TYPE=VALUE")
 	}
-	switch strings.ToLower(kind) {
-	case "", "string":
-		value = text
-	case "int":
-		var n int64
-		n, err = strconv.ParseInt(text, 10, 32)
-		value = int32(n)
-	case "long":
-		value, err = strconv.ParseInt(text, 10, 64)
-	case "double":
-		value, err = strconv.ParseFloat(text, 64)
-	case "bool", "boolean":
-		value, err = strconv.ParseBool(strings.ToLower(text))
-	default:
-		err = fmt.Errorf("type %q is not string, int, long, double or bool", kind)
-	}
-	return name, value, err
+	return api.Property{Name: name, Type: kind, Value: value}, nil
 }
 
 func (s *sendCommand) run(command *cobra.Command, arguments []string) (err error) {

@@ -18,6 +18,7 @@ import (
 func useBroker(t *testing.T, yaml string) *clienttest.Client {
 	broker := tidingstest.Start(t, tidingstest.Config(yaml))
 	t.Setenv("TIDINGS_URL", broker.URL)
+	t.Setenv("TIDINGS_API", broker.HTTP)
 	return clienttest.Dial(t, broker.URL)
 }
 

@@ -74,15 +74,7 @@ type Engine struct {
 
 // Open rebuilds an engine from its journal and applies the settings.
 func Open(j *journal.Journal, s Settings, o Options) (*Engine, error) {
-	e := &Engine{
-		journal: j, clock: o.Now, log: cmp.Or(o.Log, slog.Default()),
-		alarm: make(chan struct{}, 1), choreAdded: make(chan struct{}, 1),
-		catalog: newCatalog(), clients: newClients(), branches: map[XID]*Tx{},
-		timers: btree.NewBTreeGOptions(timerBefore, btree.Options{NoLocks: true}),
-	}
-	if e.clock == nil {
-		e.clock = time.Now
-	}
+	e := newEngine(j, o)
 	e.lock()
 	defer e.unlock()
 	if err := e.adopt(s); err != nil {
@@ -92,6 +84,19 @@ func Open(j *journal.Journal, s Settings, o Options) (*Engine, error) {
 		return nil, err
 	}
 	return e, e.declare()
+}
+
+func newEngine(j *journal.Journal, o Options) *Engine {
+	e := &Engine{
+		journal: j, clock: o.Now, log: cmp.Or(o.Log, slog.Default()),
+		alarm: make(chan struct{}, 1), choreAdded: make(chan struct{}, 1),
+		catalog: newCatalog(), clients: newClients(), branches: map[XID]*Tx{},
+		timers: btree.NewBTreeGOptions(timerBefore, btree.Options{NoLocks: true}),
+	}
+	if e.clock == nil {
+		e.clock = time.Now
+	}
+	return e
 }
 
 // Run serves until ctx ends, when it returns nil, or until the journal fails.

@@ -106,6 +106,19 @@ func (e *Engine) restoreQueue(r *pack.Reader) (*queue, error) {
 	return q, err
 }
 
+// Addresses names the queues that a journal holds, and changes nothing in it.
+func Addresses(j *journal.Journal) (map[journal.QueueID]string, error) {
+	e, addresses := newEngine(j, Options{}), map[journal.QueueID]string{}
+	err := e.eachFact(queuesTable, false, func(_ string, r *pack.Reader) error {
+		q, err := e.restoreQueue(r)
+		if err == nil {
+			addresses[q.id] = q.address
+		}
+		return err
+	})
+	return addresses, err
+}
+
 // recordProducers adds the histories that the current call has changed to its record.
 func (e *Engine) recordProducers() {
 	for _, p := range e.unrecorded {

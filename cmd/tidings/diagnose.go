@@ -1,0 +1,131 @@
+package main
+
+import (
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidings-mq/tidings/internal/admin/api"
+)
+
+func newExplainCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "explain DESTINATION [BODY]",
+		Short:   "Say where a message would go, and why not elsewhere, without sending it",
+		Example: "  tidings explain topic:ep.orders --property type=CREATED\n  tidings explain incoming --property GROUPID:int=120",
+		Args:    cobra.RangeArgs(1, 2),
+	}
+	var draft api.Draft
+	flags := command.Flags()
+	properties := flags.StringArrayP("property", "p", nil, "set a property: `NAME[:TYPE]=VALUE`, of type string, int, long, double or bool")
+	flags.StringVar(&draft.Type, "type", "", "the JMSType")
+	flags.StringVar(&draft.CorrelationID, "correlation-id", "", "the JMSCorrelationID")
+	flags.StringVar(&draft.Group, "group", "", "the JMSXGroupID")
+	flags.BoolVar(&draft.NonPersistent, "non-persistent", false, "make it non-persistent")
+	draft.Priority = flags.Uint8("priority", 4, "from 0 to 9")
+	return operate(command, func(o *operator, arguments []string) error {
+		draft.Destination, draft.Body = arguments[0], strings.Join(arguments[1:], "")
+		for _, text := range *properties {
+			p, err := splitProperty(text)
+			if err != nil {
+				return exitError{fmt.Errorf("--property %s: %w", text, err), exitUsage}
+			}
+			draft.Properties = append(draft.Properties, p)
+		}
+		explanation, err := api.Post[api.Explanation](o.ctx, o.client, "/explain", draft)
+		if err != nil {
+			return err
+		}
+		return o.print(explanation, func(s *sheet) { s.steps(explanation.Steps) })
+	})
+}
+
+func (s *sheet) steps(steps []api.Step) {
+	indents, kept := map[string]string{}, 0
+	for _, step := range steps {
+		verdict := "no"
+		if step.Passes {
+			verdict, indents[step.To] = "passes", indents[step.From]+"  "
+		}
+		if step.Stays {
+			verdict = "gets it"
+			kept++
+		}
+		s.row(indents[step.From]+step.To, verdict, step.Reason)
+	}
+	s.heading(counted(kept, "place") + " would keep the message" + when(kept == 0, ", so it would be lost") + ".")
+}
+
+func newTraceCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "trace ID",
+		Short:   "Say what became of a message, by its message id or correlation id",
+		Long:    "Say what became of a message in each queue and subscription. The broker's configuration needs `history`.",
+		Example: "  tidings trace order-1042\n  tidings trace ID:shop-35411-1-1:1:1:1:7 --json",
+		Args:    cobra.ExactArgs(1),
+	}
+	return operate(command, func(o *operator, ids []string) error {
+		trace, err := api.Get[api.Trace](o.ctx, o.client, "/trace", url.Values{"id": ids})
+		if err != nil {
+			return err
+		}
+		if err := o.print(trace, func(s *sheet) { s.trace(trace) }); err != nil || len(trace.Copies) > 0 {
+			return err
+		}
+		reach := when(!trace.Since.IsZero(), ", which reaches back to "+clockOf(trace.Since)+",")
+		return exitError{fmt.Errorf("the history%s has no message with the id %q", reach, ids[0]), exitNotFound}
+	})
+}
+
+func (s *sheet) trace(t api.Trace) {
+	for _, c := range t.Copies {
+		s.line("%s to %s at %s%s", c.ID, c.Destination, clockOf(c.Sent), when(len(c.Fates) == 0, ": it reached nobody"))
+		for _, f := range c.Fates {
+			s.line("  %s: %s, %s", f.Address, f.Outcome, counted(f.Attempts, "attempt"))
+			for _, e := range f.Events {
+				s.row("    "+clockOf(e.Time), e.Kind, e.Consumer)
+			}
+		}
+	}
+	if t.Truncated {
+		s.line("Earlier matches are left out.")
+	}
+	if t.Dropped > 0 {
+		s.line("The history has gaps: %s could not be recorded.", counted(int(t.Dropped), "event"))
+	}
+}
+
+func newDoctorCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "doctor",
+		Short:   "Look for lost events, idle subscriptions and dead letters, and name each fix",
+		Example: "  tidings doctor\n  tidings doctor --idle 24h --json",
+		Args:    cobra.NoArgs,
+	}
+	idle := command.Flags().Duration("idle", time.Hour, "how long a subscription may go without a consumer")
+	return operate(command, func(o *operator, _ []string) error {
+		findings, err := api.List[api.Finding](o.ctx, o.client, "/findings", url.Values{"idleSeconds": {fmt.Sprint(int(idle.Seconds()))}}, 0)
+		if err != nil {
+			return err
+		}
+		if err := o.print(findings, func(s *sheet) { s.findings(findings) }); err != nil || len(findings) == 0 {
+			return err
+		}
+		return exitError{fmt.Errorf("%s to look at", counted(len(findings), "finding")), exitUnwell}
+	})
+}
+
+func (s *sheet) findings(findings []api.Finding) {
+	if len(findings) == 0 {
+		s.line("Nothing looks wrong.")
+	}
+	for _, f := range findings {
+		s.line("%s: %s %s", f.Severity, f.Code, f.Address)
+		s.line("  %s", f.Problem)
+		s.line("  Fix: %s", f.Fix)
+		s.row()
+	}
+}
