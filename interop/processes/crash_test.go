@@ -135,9 +135,8 @@ func runWithKills(t *testing.T, suppressible bool, want int) []report {
 				var r report
 				require.NoError(t, json.Unmarshal(d.Body, &r))
 				taken = append(taken, r)
-				tx.Ack(d)
 			}
-			return nil
+			return tx.Ack(batch...)
 		}) == nil {
 			got = append(got, taken...)
 		}
