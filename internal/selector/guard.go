@@ -13,6 +13,8 @@ type probe struct {
 	// ignoredBits is how many low bits of a number's rank are left out of the key.
 	// That lets one key stand for a range of numbers.
 	ignoredBits uint8
+	// prefix or suffix, if set, is how many bytes at that end of a string make the key.
+	prefix, suffix uint8
 }
 
 // A slot is a probe with one of its keys.
@@ -27,7 +29,13 @@ func (p probe) slotOf(v value) (s slot, ok bool) {
 	if v.kind.isNumeric() {
 		return slot{probe: p, bits: rank(v.approximate) >> p.ignoredBits}, p.kind == doubleKind
 	}
-	return slot{p, uint64(v.exact), v.text}, p.kind == v.kind
+	text := v.text
+	if p.prefix > 0 {
+		text = text[:min(int(p.prefix), len(text))]
+	} else if p.suffix > 0 {
+		text = text[max(len(text)-int(p.suffix), 0):]
+	}
+	return slot{p, uint64(v.exact), text}, p.kind == v.kind
 }
 
 // rank maps numbers to integers in the same order, and both zeros to one.
@@ -55,6 +63,8 @@ func guardOf(condition expression, load func(slot) int) guard {
 		return g
 	case *comparison:
 		return x.guard()
+	case *like:
+		return lightest(x.guards(), load)
 	case *junction:
 		if x.decisive {
 			return guardOfAny(x.terms, load)
@@ -78,6 +88,26 @@ func (c *comparison) guard() guard {
 		return guard{equalSlot(f, literal), equalSlot(f, coerced)}
 	}
 	return guard{equalSlot(f, literal)}
+}
+
+// maxAffixBytes bounds the probes that LIKE patterns can add for one field.
+const maxAffixBytes = 64
+
+// guards returns one for each end of the pattern that is literal text.
+func (l *like) guards() (guards []guard) {
+	prefix, suffix := l.pattern.affixes()
+	for _, end := range []struct {
+		probe
+		text string
+	}{
+		{probe{field: l.field, kind: stringKind, prefix: uint8(min(len(prefix), maxAffixBytes))}, prefix},
+		{probe{field: l.field, kind: stringKind, suffix: uint8(min(len(suffix), maxAffixBytes))}, suffix},
+	} {
+		if s, _ := end.slotOf(valueOf(end.text)); end.text != "" {
+			guards = append(guards, guard{s})
+		}
+	}
+	return guards
 }
 
 var mirrored = map[string]string{"=": "=", "<>": "<>", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
@@ -109,9 +139,19 @@ func guardOfAny(terms []expression, load func(slot) int) guard {
 }
 
 func guardOfAll(terms []expression, load func(slot) int) guard {
-	var best guard
+	var choices []guard
+	for _, term := range terms {
+		choices = append(choices, guardOf(term, load))
+	}
+	for _, s := range rangeSlots(terms) {
+		choices = append(choices, guard{s})
+	}
+	return lightest(choices, load)
+}
+
+func lightest(choices []guard, load func(slot) int) (best guard) {
 	least := math.MaxInt
-	consider := func(g guard) {
+	for _, g := range choices {
 		total := 0
 		for _, s := range g {
 			total += load(s)
@@ -119,12 +159,6 @@ func guardOfAll(terms []expression, load func(slot) int) guard {
 		if g != nil && total < least {
 			best, least = g, total
 		}
-	}
-	for _, term := range terms {
-		consider(guardOf(term, load))
-	}
-	for _, s := range rangeSlots(terms) {
-		consider(guard{s})
 	}
 	return best
 }
@@ -163,7 +197,7 @@ func rangeSlots(terms []expression) []slot {
 		}
 		if low, high := lower[f], upper[f]; low.kind.isNumeric() && high.kind.isNumeric() {
 			differing := bits.Len64(rank(low.approximate) ^ rank(high.approximate))
-			s, _ := probe{f, doubleKind, uint8(differing)}.slotOf(low)
+			s, _ := probe{field: f, kind: doubleKind, ignoredBits: uint8(differing)}.slotOf(low)
 			slots = append(slots, s)
 		}
 	}

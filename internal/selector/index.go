@@ -1,9 +1,9 @@
 package selector
 
 // An Index finds the values whose selectors match a message, without trying each
-// selector. Tests of a field against literals (=, IN, and ranges with two bounds)
-// are hashed, also within AND and OR. Other selectors are tried one by one, but
-// each distinct text only once.
+// selector. Tests of a field against literals (=, IN, ranges with two bounds, and
+// LIKE with literal text at either end) are hashed, also within AND and OR. Other
+// selectors are tried one by one, but each distinct text only once.
 //
 // The zero Index is ready to use. Its owner serialises all calls, Match included.
 type Index[T comparable] struct {

@@ -31,7 +31,7 @@ func randomSelector(random *rand.Rand, depth int) string {
 	case 3:
 		return number() + pick(random, "<", "<=", ">", ">=", "=", "<>") + name
 	case 4:
-		return name + pick(random, "", " IS NULL", " LIKE '_'", " + 1 = 2")
+		return name + pick(random, "", " IS NULL", " + 1 = 2", " LIKE "+pick(random, "'_'", "'1%'", "'%ue'", "'t_u%'", "'%._'", "'x'", "'\uFFFD%'"))
 	case 5:
 		return "NOT " + inner()
 	}
@@ -41,7 +41,7 @@ func randomSelector(random *rand.Rand, depth int) string {
 func randomSubject(random *rand.Rand) *subject {
 	m := &subject{fields: fields{}}
 	for _, name := range []string{"a", "b", "c"} {
-		m.fields[name] = pick[any](random, nil, "x", "y", "1", "1.5", "true", true, false, int8(1), int32(-3),
+		m.fields[name] = pick[any](random, nil, "x", "y", "1", "1.5", "true", "\xffx", true, false, int8(1), int32(-3),
 			int64(2), int16(0), float32(1.5), 1.0, math.Copysign(0, -1), math.NaN(), math.Inf(1), []byte{1})
 	}
 	return m
@@ -99,11 +99,13 @@ var shapes = map[string]func(i int) string{
 	"equality": func(i int) string { return fmt.Sprintf("n = %d", i) },
 	"conjunct": func(i int) string { return fmt.Sprintf("type = 'order' AND id IN ('%d', 'x%[1]d')", i) },
 	"either":   func(i int) string { return fmt.Sprintf("n = %d OR id = '%[1]d'", i) },
+	"prefix":   func(i int) string { return fmt.Sprintf("path LIKE '/%d/%%'", i) },
+	"suffix":   func(i int) string { return fmt.Sprintf("path LIKE '/%%/%d'", i) },
 	"range":    func(i int) string { return fmt.Sprintf("amount BETWEEN %d AND %d", i*100, i*100+99) },
 }
 
 func order500() *subject {
-	return &subject{fields: fields{"type": "order", "n": int32(500), "id": "500", "amount": 50042.5}}
+	return &subject{fields: fields{"type": "order", "n": int32(500), "id": "500", "path": "/500/500", "amount": 50042.5}}
 }
 
 func TestIndexPassesOverSelectorsThatCannotMatch(t *testing.T) {

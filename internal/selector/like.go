@@ -75,6 +75,15 @@ func (r *run) prepareSearch() {
 	}
 }
 
+// affixes returns the text that every match begins with, and ends with.
+func (p pattern) affixes() (prefix, suffix string) {
+	// string turns anyCharacter into the replacement character, which itself matches any invalid byte.
+	const inexact = string(utf8.RuneError)
+	prefix, _, _ = strings.Cut(string(p[0].characters), inexact)
+	pieces := strings.Split(string(p[len(p)-1].characters), inexact)
+	return prefix, pieces[len(pieces)-1]
+}
+
 func (p pattern) matches(text string) bool {
 	text, ok := p[0].cutPrefix(text)
 	if len(p) == 1 {
