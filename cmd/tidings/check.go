@@ -36,6 +36,9 @@ with the same flags and variables. It opens no port and no data directory.`,
 		if err := server.Check(c); err != nil {
 			return err
 		}
+		for _, warning := range c.Warnings() {
+			command.PrintErrln("warning:", warning)
+		}
 		if show {
 			return c.WithoutSecrets().Write(command.OutOrStdout())
 		}

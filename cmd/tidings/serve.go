@@ -25,7 +25,8 @@ Flags beat TIDINGS_* variables, which beat the file. SIGHUP reloads the file;
 SIGTERM and Ctrl-C stop the broker cleanly.`,
 		Example: `  tidings serve
   tidings serve --config tidings.yaml --data /var/lib/tidings
-  tidings serve --openwire 0.0.0.0:61616 --stomp off --allow-anonymous`,
+  tidings serve --openwire 0.0.0.0:61616 --stomp off --allow-anonymous
+  tidings serve --node n1 --bus 127.0.0.1:6221 --peers 127.0.0.1:6222,127.0.0.1:6223`,
 		Args: cobra.NoArgs,
 	}
 	settings := addSettingFlags(command.Flags())
@@ -92,6 +93,7 @@ type settingFlags struct {
 	file, data     string
 	allowAnonymous bool
 	listen         config.Listen
+	bus            config.Bus
 }
 
 func addSettingFlags(flags *pflag.FlagSet) *settingFlags {
@@ -104,7 +106,16 @@ func addSettingFlags(flags *pflag.FlagSet) *settingFlags {
 			"the `addresses` to serve "+protocol+" on, or off")
 	}
 	flags.BoolVar(&s.allowAnonymous, "allow-anonymous", false, "let clients in without credentials, also from other machines")
+	flags.StringVar(&s.bus.Node, "node", "", "this node's `name` on a bus")
+	flags.StringVar(&s.bus.Listen, "bus", "", "the `address` to listen on for the other nodes")
+	flags.StringSliceVar(&s.bus.Peers, "peers", nil, "the other nodes' --bus `addresses`; this node's may be among them")
+	flags.StringVar(&s.bus.Advertise, "bus-advertise", "", "the `address` at which other nodes reach this one, if it is not --bus")
+	flags.StringVar(&s.bus.NATS, "nats", "", "the `URL` of a NATS cluster to use in place of --bus and --peers")
+	flags.StringVar(&s.bus.NATSSystem, "nats-system", "", "the `URL` of that cluster's system account, or its servers' monitoring URLs")
+	flags.StringVar(&s.bus.Credentials, "bus-credentials", "", "the `file` with the credentials that nodes know each other by")
+	flags.StringVar(&s.bus.ClientHost, "client-host", "", "the `host` at which clients are told to find this node")
 	fromEnvironment(flags, "config", "data", "allow-anonymous")
+	fromEnvironment(flags, "node", "bus", "peers", "bus-advertise", "nats", "nats-system", "bus-credentials", "client-host")
 	fromEnvironment(flags, config.Protocols...)
 	return s
 }
@@ -116,16 +127,26 @@ func (s *settingFlags) load() (c *server.Config, err error) {
 			return nil, err
 		}
 	}
-	if s.flags.Changed("data") {
-		c.Data = s.data
-	}
-	if s.flags.Changed("allow-anonymous") {
-		c.AllowAnonymous = s.allowAnonymous
-	}
+	override(s, "data", &c.Data, s.data)
+	override(s, "allow-anonymous", &c.AllowAnonymous, s.allowAnonymous)
+	override(s, "node", &c.Bus.Node, s.bus.Node)
+	override(s, "bus", &c.Bus.Listen, s.bus.Listen)
+	override(s, "peers", &c.Bus.Peers, s.bus.Peers)
+	override(s, "bus-advertise", &c.Bus.Advertise, s.bus.Advertise)
+	override(s, "nats", &c.Bus.NATS, s.bus.NATS)
+	override(s, "nats-system", &c.Bus.NATSSystem, s.bus.NATSSystem)
+	override(s, "bus-credentials", &c.Bus.Credentials, s.bus.Credentials)
+	override(s, "client-host", &c.Bus.ClientHost, s.bus.ClientHost)
 	for _, protocol := range config.Protocols {
 		if s.flags.Changed(protocol) {
 			c.SetListen(protocol, *s.listen.Of(protocol)...)
 		}
 	}
 	return c, nil
+}
+
+func override[T any](s *settingFlags, flag string, setting *T, value T) {
+	if s.flags.Changed(flag) {
+		*setting = value
+	}
 }

@@ -16,7 +16,18 @@ type Factory struct {
 	// Users are those whose connections the factory claims. Once the broker checks
 	// credentials, they alone may ask for it by name, and if there are any, they
 	// alone may use its listeners.
-	Users []string
+	Users  []string
+	Target Target
+}
+
+// MainEngine names the engine that every broker has.
+const MainEngine = "main"
+
+// A Target is the engine that a connection attaches to.
+type Target struct {
+	Engine string
+	// Preferred lets another engine stand in while that one is down.
+	Preferred bool
 }
 
 // factoryFor picks a connection's factory: by listener, else by name, else by user.

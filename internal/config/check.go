@@ -30,6 +30,8 @@ func (c *Config) Check() error {
 	c.checkSubscriptions(r)
 	c.checkRoutes(r)
 	c.checkLimits(r)
+	c.checkBus(r)
+	c.checkEngines(r)
 	if len(r.problems) == 0 {
 		r.add("routes", c.Engine().Check()) // each rule is sound alone, so only a cycle is left
 	}

@@ -24,6 +24,8 @@ type Config struct {
 	Subscriptions      map[string]Subscription `yaml:"subscriptions,omitempty"`
 	Routes             []Route                 `yaml:"routes,omitempty"`
 	VirtualTopics      []VirtualTopic          `yaml:"virtual-topics,omitempty"`
+	Bus                Bus                     `yaml:"bus,omitempty"`
+	Engines            map[string]Engine       `yaml:"engines,omitempty"`
 	DuplicateWindow    Duration                `yaml:"duplicate-window,omitempty"`
 	SubscriptionExpiry Duration                `yaml:"subscription-expiry,omitempty"`
 	History            Size                    `yaml:"history,omitempty"`
@@ -77,6 +79,9 @@ type Factory struct {
 	Cluster string    `yaml:"cluster,omitempty"`
 	Scope   string    `yaml:"scope,omitempty"      oneof:"cluster instance"`
 	Linger  Duration  `yaml:"linger,omitempty"`
+
+	SubscriptionHome string `yaml:"subscription-home,omitempty"`
+	Target           Target `yaml:"target,omitempty"`
 }
 
 // Share says which connections may consume from one named subscription.
@@ -168,7 +173,7 @@ func Load(file string) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, path := range []*string{&c.Data, &c.TLS.Certificate, &c.TLS.Key, &c.TLS.ClientCA} {
+	for _, path := range []*string{&c.Data, &c.TLS.Certificate, &c.TLS.Key, &c.TLS.ClientCA, &c.Bus.Credentials} {
 		if *path != "" && !filepath.IsAbs(*path) {
 			*path = filepath.Join(filepath.Dir(file), *path)
 		}

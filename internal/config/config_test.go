@@ -79,7 +79,7 @@ func TestEveryKeyReachesItsSetting(t *testing.T) {
 	}, c.Engine())
 	assert.Equal(t, broker.Settings{
 		Limits: broker.Limits{MessageBytes: 3 << 19},
-		Factories: []broker.Factory{{Users: []string{"integration"}, Factory: engine.Factory{
+		Factories: []broker.Factory{{Users: []string{"integration"}, Target: broker.Target{Engine: broker.MainEngine}, Factory: engine.Factory{
 			Name: "integration", ShareDurable: engine.ShareAlways, ShareNonDurable: engine.ShareInCluster,
 			Cluster: "servers", Scope: engine.ScopeInstance, Linger: 30 * time.Second,
 		}}},

@@ -97,7 +97,7 @@ func (c *Config) Broker() broker.Settings {
 		s.Users = append(s.Users, user)
 	}
 	for name, f := range sorted(c.Factories) {
-		s.Factories = append(s.Factories, broker.Factory{Users: f.Users, Factory: engine.Factory{
+		s.Factories = append(s.Factories, broker.Factory{Users: f.Users, Target: f.target(), Factory: engine.Factory{
 			Name:            name,
 			ShareDurable:    engine.Sharing(f.Share.Durable),
 			ShareNonDurable: engine.Sharing(f.Share.NonDurable),

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -25,6 +26,8 @@ func encode(to io.Writer, value any) error {
 	return errors.Join(encoder.Encode(value), encoder.Close())
 }
 
+var urlCredentials = regexp.MustCompile(`[^/,]+@`)
+
 // WithoutSecrets returns a copy that is fit to be shown.
 func (c *Config) WithoutSecrets() *Config {
 	shown := *c
@@ -35,6 +38,8 @@ func (c *Config) WithoutSecrets() *Config {
 			shown.Users[name] = user
 		}
 	}
+	shown.Bus.NATS = urlCredentials.ReplaceAllString(c.Bus.NATS, "(hidden)@")
+	shown.Bus.NATSSystem = urlCredentials.ReplaceAllString(c.Bus.NATSSystem, "(hidden)@")
 	return &shown
 }
 

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -20,13 +21,22 @@ type Broker struct {
 	Data string
 	// Config is the path of the configuration file, if there is one.
 	Config string
+	// Name is that of a node of a bus.
+	Name string
 }
 
-var httpClient = &http.Client{Timeout: Patience, Transport: &http.Transport{DisableKeepAlives: true}}
+var httpClient = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 
 // StartBroker serves an empty data directory and returns once the broker is ready.
 // With an empty yaml there is no configuration file.
 func StartBroker(t testing.TB, yaml string, flags ...string) *Broker {
+	t.Helper()
+	b := launchBroker(t, Binary(t), yaml, flags)
+	b.AwaitReady()
+	return b
+}
+
+func launchBroker(t testing.TB, binary, yaml string, flags []string) *Broker {
 	t.Helper()
 	directory := t.TempDir()
 	b := &Broker{
@@ -42,8 +52,7 @@ func StartBroker(t testing.TB, yaml string, flags ...string) *Broker {
 		require.NoError(t, os.WriteFile(b.Config, []byte(yaml), 0o600))
 		arguments = append(arguments, "--config", b.Config)
 	}
-	b.Process = StartProcess(t, Binary(t), append(arguments, flags...)...)
-	b.awaitReady()
+	b.Process = StartProcess(t, binary, append(arguments, flags...)...)
 	return b
 }
 
@@ -51,7 +60,7 @@ func StartBroker(t testing.TB, yaml string, flags ...string) *Broker {
 func (b *Broker) Start() {
 	b.t.Helper()
 	b.Process.Start()
-	b.awaitReady()
+	b.AwaitReady()
 }
 
 // CrashAndRestart kills the broker with SIGKILL and starts it again.
@@ -70,7 +79,8 @@ func (b *Broker) Get(path string) string {
 	return body
 }
 
-func (b *Broker) awaitReady() {
+// AwaitReady waits until /readyz says so.
+func (b *Broker) AwaitReady() {
 	b.t.Helper()
 	b.Await("it is ready", func() bool {
 		status, _, err := b.get("/readyz")
@@ -79,7 +89,13 @@ func (b *Broker) awaitReady() {
 }
 
 func (b *Broker) get(path string) (status int, body string, err error) {
-	response, err := httpClient.Get("http://" + b.HTTP + path)
+	return b.getWithin(Patience, path)
+}
+
+func (b *Broker) getWithin(timeout time.Duration, path string) (status int, body string, err error) {
+	client := *httpClient
+	client.Timeout = timeout
+	response, err := client.Get("http://" + b.HTTP + path)
 	if err != nil {
 		return 0, "", err
 	}
