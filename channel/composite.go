@@ -14,8 +14,8 @@ import (
 	"github.com/tidings-mq/tidings"
 )
 
-// MaxCompositeBytes bounds the file that [ReadComposite] accepts.
-const MaxCompositeBytes = 8 << 20
+// maxCompositeBytes bounds the file that [ReadComposite] accepts.
+const maxCompositeBytes = 8 << 20
 
 // An element is any part of a composite. Names are matched without their
 // namespace or letter case, since SCA versions and vendors differ in both.
@@ -51,7 +51,8 @@ func (e *element) requiresDurable() bool {
 //	  <binding.jms><destination jndiName="ep.orders"/></binding.jms>
 //	</channel>
 //
-// A channel without a binding stays in process, and so cannot be durable.
+// A channel without a binding stays in process, and so cannot be durable. The file
+// may have 8 MiB.
 func ReadComposite(r io.Reader) (Bindings, error) {
 	root, err := parseComposite(r)
 	if err != nil {
@@ -75,12 +76,12 @@ func ReadComposite(r io.Reader) (Bindings, error) {
 }
 
 func parseComposite(r io.Reader) (*element, error) {
-	data, err := io.ReadAll(io.LimitReader(r, MaxCompositeBytes+1))
+	data, err := io.ReadAll(io.LimitReader(r, maxCompositeBytes+1))
 	if err != nil {
 		return nil, err
 	}
-	if len(data) > MaxCompositeBytes {
-		return nil, fmt.Errorf("it is over the limit of %d bytes", MaxCompositeBytes)
+	if len(data) > maxCompositeBytes {
+		return nil, fmt.Errorf("it is over the limit of %d bytes", maxCompositeBytes)
 	}
 	decoder := xml.NewDecoder(bytes.NewReader(data))
 	decoder.CharsetReader = charset.NewReaderLabel

@@ -50,7 +50,7 @@ func TestBadCompositesAreRefused(t *testing.T) {
 		`<channel name="C"><binding.jms><destination type="bus"/></binding.jms></channel>`: "neither topic nor queue",
 		`<!DOCTYPE c [<!ENTITY e "expanded">]><channel name="&e;"/>`:                       "entity",
 		strings.Repeat("<a>", 100_000):                                                     "depth",
-		strings.Repeat(" ", channel.MaxCompositeBytes+1):                                   "over the limit",
+		strings.Repeat(" ", 8<<20+1):                                                       "over the limit",
 	} {
 		_, err := channel.ReadComposite(strings.NewReader(text))
 		assert.ErrorContains(t, err, complaint)

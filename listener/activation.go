@@ -11,8 +11,8 @@ import (
 	"github.com/tidings-mq/tidings"
 )
 
-// MaxConcurrency bounds [Activation.Concurrency].
-const MaxConcurrency = 10_000
+// maxConcurrency bounds [Activation.Concurrency].
+const maxConcurrency = 10_000
 
 // An Activation says what a listener consumes, as the activation properties of a
 // message-driven bean do (JMS 13.1).
@@ -22,7 +22,7 @@ const MaxConcurrency = 10_000
 type Activation struct {
 	Destination tidings.Destination
 	Selector    string
-	// Concurrency is how many messages are handled at once. The default is 1.
+	// Concurrency is how many messages are handled at once: 1 by default, and at most 10,000.
 	Concurrency int
 	// ClientID is optional. Every instance may use the same one.
 	ClientID string
@@ -46,8 +46,8 @@ func (a Activation) check() error {
 	switch {
 	case a.Destination.IsZero():
 		return errors.New("it has no destination; give it one in code, or an endpoint in the settings")
-	case a.Concurrency < 0 || a.Concurrency > MaxConcurrency:
-		return fmt.Errorf("concurrency %d is not between 1 and %d", a.Concurrency, MaxConcurrency)
+	case a.Concurrency < 0 || a.Concurrency > maxConcurrency:
+		return fmt.Errorf("concurrency %d is not between 1 and %d", a.Concurrency, maxConcurrency)
 	case a.Unshared && a.Concurrency > 1 && a.Destination.Kind == tidings.KindTopic:
 		return fmt.Errorf("an unshared subscription has one consumer, not %d; share it or lower the concurrency", a.Concurrency)
 	}

@@ -12,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -33,7 +32,7 @@ type Listener struct {
 	// Timeout, if set, is the deadline of the handler's context.
 	Timeout time.Duration
 	// RetryDelays are the waits after each failure of a message; the last repeats.
-	// Nil means [DefaultRetryDelays], and an empty slice no waiting. Meanwhile the
+	// Nil means 0.1, 0.5, 1, 2 and 5 s, and an empty slice no waiting. Meanwhile the
 	// message's group waits too, and other messages go ahead.
 	RetryDelays []time.Duration
 	// MaxDeliveries dead-letters a message sooner than the broker's own limit would.
@@ -44,8 +43,8 @@ type Listener struct {
 	CommitEach bool
 }
 
-// DefaultRetryDelays spread the broker's seven attempts over about 14 seconds.
-var DefaultRetryDelays = []time.Duration{100 * time.Millisecond, 500 * time.Millisecond, time.Second, 2 * time.Second, 5 * time.Second}
+// defaultRetryDelays spread the broker's seven attempts over about 14 seconds.
+var defaultRetryDelays = []time.Duration{100 * time.Millisecond, 500 * time.Millisecond, time.Second, 2 * time.Second, 5 * time.Second}
 
 // A Container runs the listeners of one instance of an application. Set its
 // fields and add its listeners, then start it, once.
@@ -167,7 +166,7 @@ func (c *Container) newWorker(l Listener) (w *worker, err error) {
 	}
 	l.ClientID = cmp.Or(l.ClientID, c.Dialer.ClientID)
 	if l.RetryDelays == nil {
-		l.RetryDelays = slices.Clone(DefaultRetryDelays)
+		l.RetryDelays = defaultRetryDelays
 	}
 	w = &worker{Listener: l, container: c, log: c.logger().With("listener", l.Name), window: 1}
 	w.subscription, err = l.subscription(c.Application, l.Name, c.Dialer.Instance)

@@ -12,8 +12,8 @@ import (
 	"github.com/tidings-mq/tidings"
 )
 
-// MaxEndpointBytes bounds an endpoint URI.
-const MaxEndpointBytes = 64 << 10
+// maxEndpointBytes bounds an endpoint URI.
+const maxEndpointBytes = 64 << 10
 
 // Settings let a deployment choose the listeners' endpoints. An endpoint replaces
 // the destination that the code gave, and the options that it names.
@@ -47,8 +47,8 @@ func (s Settings) activation(application string, l Listener) (Activation, error)
 func ParseEndpoint(uri string) (Activation, error) { return Activation{}.withEndpoint(uri) }
 
 func (a Activation) withEndpoint(uri string) (Activation, error) {
-	if len(uri) > MaxEndpointBytes {
-		return Activation{}, fmt.Errorf("endpoint of %d bytes is over the limit of %d", len(uri), MaxEndpointBytes)
+	if len(uri) > maxEndpointBytes {
+		return Activation{}, fmt.Errorf("endpoint of %d bytes is over the limit of %d", len(uri), maxEndpointBytes)
 	}
 	address, query, _ := strings.Cut(strings.TrimSpace(uri), "?")
 	if err := errors.Join(a.setAddress(address), a.setOptions(query)); err != nil {
@@ -103,8 +103,8 @@ var options = []option{
 }
 
 func setConcurrency(a *Activation, value string) (err error) {
-	if a.Concurrency, err = strconv.Atoi(value); err != nil || a.Concurrency < 1 || a.Concurrency > MaxConcurrency {
-		return fmt.Errorf("write a number from 1 to %d", MaxConcurrency)
+	if a.Concurrency, err = strconv.Atoi(value); err != nil || a.Concurrency < 1 || a.Concurrency > maxConcurrency {
+		return fmt.Errorf("write a number from 1 to %d", maxConcurrency)
 	}
 	return nil
 }

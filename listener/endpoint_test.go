@@ -36,7 +36,7 @@ var (
 		"topic:t?transacted=false":              "always transacted",
 		"topic:t?selector=a LIKE '%'":           "RAW(...)",
 		"topic:t?selector=RAW(a":                "not closed",
-		strings.Repeat("q", MaxEndpointBytes+1): "over the limit",
+		strings.Repeat("q", maxEndpointBytes+1): "over the limit",
 	}
 )
 
@@ -59,9 +59,9 @@ func FuzzParseEndpoint(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		if a, err := ParseEndpoint(text); err == nil {
 			require.False(t, a.Destination.IsZero())
-			require.LessOrEqual(t, a.Concurrency, MaxConcurrency)
+			require.LessOrEqual(t, a.Concurrency, maxConcurrency)
 		}
-		if uri := "topic:t?selector=" + url.QueryEscape(text); len(uri) <= MaxEndpointBytes {
+		if uri := "topic:t?selector=" + url.QueryEscape(text); len(uri) <= maxEndpointBytes {
 			a, err := ParseEndpoint(uri)
 			require.NoError(t, err)
 			require.Equal(t, Activation{Destination: tidings.Topic("t"), Selector: text}, a)
