@@ -71,6 +71,9 @@ func (j *Journal) maintenanceRound() (freed bool, err error) {
 	if j.quitting() {
 		return false, nil
 	}
+	if err := j.keepUp(); err != nil {
+		return false, err
+	}
 	dropped, err := j.dropEmpty()
 	if err != nil {
 		return false, err
@@ -100,6 +103,21 @@ func (j *Journal) maintenanceRound() (freed bool, err error) {
 		_, err = j.measure()
 	}
 	return false, err
+}
+
+// keepUp writes an empty record when the log has filled a segment by itself, as a
+// replicated one does with heartbeats. A checkpoint can then pass that segment.
+func (j *Journal) keepUp() error {
+	segments := j.log.Segments()
+	j.ledger.mu.Lock()
+	applied := j.ledger.applied.Segment()
+	j.ledger.mu.Unlock()
+	if len(segments) == 0 || segments[len(segments)-1].Number <= applied+1 {
+		return nil
+	}
+	out := j.background(nil)
+	out.item(frameRecord, 0, nil)
+	return out.flush()
 }
 
 func (j *Journal) dropEmpty() (int, error) {

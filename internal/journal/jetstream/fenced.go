@@ -1,0 +1,5 @@
+//go:build !unfenced
+
+package jetstream
+
+const fenced = true
