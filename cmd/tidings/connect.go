@@ -3,6 +3,7 @@ package main
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -75,5 +76,12 @@ func (c *connectFlags) connect(command *cobra.Command) (*tidings.Conn, error) {
 		return nil, err
 	}
 	dialer.ReconnectFor = commandPatience
-	return dialer.Dial(command.Context(), c.url)
+	conn, err := dialer.Dial(command.Context(), c.url)
+	switch {
+	case errors.Is(err, tidings.ErrForbidden):
+		err = exitError{err, exitForbidden}
+	case errors.Is(err, tidings.ErrDisconnected):
+		err = exitError{fmt.Errorf("%w\nIs the broker running? --url says where it is", err), exitUnreachable}
+	}
+	return conn, err
 }

@@ -18,24 +18,13 @@ func newExplainCommand() *cobra.Command {
 		Example: "  tidings explain topic:ep.orders --property type=CREATED\n  tidings explain incoming --property GROUPID:int=120",
 		Args:    cobra.RangeArgs(1, 2),
 	}
-	var draft api.Draft
-	flags := command.Flags()
-	properties := flags.StringArrayP("property", "p", nil, "set a property: `NAME[:TYPE]=VALUE`, of type string, int, long, double or bool")
-	flags.StringVar(&draft.Type, "type", "", "the JMSType")
-	flags.StringVar(&draft.CorrelationID, "correlation-id", "", "the JMSCorrelationID")
-	flags.StringVar(&draft.Group, "group", "", "the JMSXGroupID")
-	flags.BoolVar(&draft.NonPersistent, "non-persistent", false, "make it non-persistent")
-	draft.Priority = flags.Uint8("priority", 4, "from 0 to 9")
+	draft := addDraftFlags(command.Flags())
 	return operate(command, func(o *operator, arguments []string) error {
 		draft.Destination, draft.Body = arguments[0], strings.Join(arguments[1:], "")
-		for _, text := range *properties {
-			p, err := splitProperty(text)
-			if err != nil {
-				return exitError{fmt.Errorf("--property %s: %w", text, err), exitUsage}
-			}
-			draft.Properties = append(draft.Properties, p)
+		if _, err := draft.readProperties(); err != nil {
+			return exitError{err, exitUsage}
 		}
-		explanation, err := api.Post[api.Explanation](o.ctx, o.client, "/explain", draft)
+		explanation, err := api.Post[api.Explanation](o.ctx, o.client, "/explain", draft.Draft)
 		if err != nil {
 			return err
 		}

@@ -43,9 +43,11 @@ func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "tidings",
 		Short:         "A JMS message broker in one binary",
+		Version:       describeBuild(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.SetVersionTemplate("{{.Version}}\n")
 	root.AddCommand(
 		newServeCommand(),
 		newSendCommand(),

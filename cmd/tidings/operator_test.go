@@ -101,15 +101,16 @@ func TestProcessVerbsKnowItsInstances(t *testing.T) {
 func TestOperatorMistakesHaveTheirExitCodes(t *testing.T) {
 	useBroker(t, "queues: {q: {}}")
 	for line, want := range map[string]int{
-		"queue show nothing":                     exitNotFound,
-		"topic pause nothing":                    exitNotFound,
-		"queue browse q --selector =":            exitUsage,
-		"queue purge q --yes --limit -1":         exitUsage,
-		"queue move q --to topic:t":              exitUsage,
-		"queue frobnicate":                       exitUsage,
-		"explain q -p n:int=many":                exitUsage,
-		"trace id":                               exitFailure,
-		"status --api " + testrig.FreeAddress(t): exitUnreachable,
+		"queue show nothing":                           exitNotFound,
+		"topic pause nothing":                          exitNotFound,
+		"queue browse q --selector =":                  exitUsage,
+		"queue purge q --yes --limit -1":               exitUsage,
+		"queue move q --to topic:t":                    exitUsage,
+		"queue frobnicate":                             exitUsage,
+		"explain q -p n:int=many":                      exitUsage,
+		"trace id":                                     exitFailure,
+		"status --api " + testrig.FreeAddress(t):       exitUnreachable,
+		"send q hello --url " + testrig.FreeAddress(t): exitUnreachable,
 	} {
 		code, _, stderr := typeCommand(t, "", strings.Fields(line)...)
 		assert.Equal(t, want, code, "%s: %s", line, stderr)
@@ -141,7 +142,7 @@ subscriptions: {new: {topic: orders, selector: "type = 'CREATED'"}, big: {topic:
 routes: [{from: "topic:orders", to: [audit]}]`)
 	shown := outputOf(t, "", "explain", "topic:orders", "-p", "type=CREATED", "-p", "total:int=5")
 	assert.Regexp(t, `subscription:new +gets it`, shown)
-	assert.Regexp(t, `subscription:big +no +its selector total > 100 does not match`, shown)
+	assert.Regexp(t, `subscription:big +no +its selector total > 100 does not match: total is `, shown)
 	assert.Regexp(t, `queue:audit +gets it +by the route`, shown)
 	assert.Zero(t, resultOf[status](t, "status").Enqueued)
 }
@@ -194,6 +195,8 @@ func TestDoctorNamesEachProblemAndItsFix(t *testing.T) {
 	require.NoError(t, client.Open(polled).Close())
 	client.Put(polled.From, "missed")
 	client.Open(polled)
+	client.Put(tidings.Queue("orders"), "meant for the topic")
+	client.Open(tidings.Subscription{From: tidings.Queue("polled")})
 	for _, id := range []string{"shop-1", "shop-2", "search-1"} {
 		clienttest.DialWith(t, "amqp://"+b.AMQP, tidings.Dialer{ClientID: id}).Open(tidings.Subscription{From: tidings.Topic("prices")})
 	}
@@ -203,8 +206,9 @@ func TestDoctorNamesEachProblemAndItsFix(t *testing.T) {
 	for _, finding := range []string{
 		"lost-events topic:polled", "resubscribe-gaps topic:polled", "unshared-instances topic:prices\n  2 subscribers",
 		"dead-letters queue:ActiveMQ.DLQ", "abandoned-subscription subscription:a", "paused subscription:c",
+		"queue-or-topic queue:orders\n  It holds 1 message", "queue-or-topic queue:polled\n  Its consumers",
 	} {
 		assert.Contains(t, shown, finding)
 	}
-	assert.Equal(t, 6, strings.Count(shown, "Fix: "))
+	assert.Equal(t, 8, strings.Count(shown, "Fix: "))
 }

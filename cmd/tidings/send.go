@@ -5,23 +5,17 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"os"
-	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize/english"
-	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"github.com/tidings-mq/tidings"
-	"github.com/tidings-mq/tidings/internal/admin/api"
 )
 
 const (
@@ -35,18 +29,19 @@ const (
 
 // A sendCommand reads messages and sends them, many at a time.
 type sendCommand struct {
-	broker                        *connectFlags
-	files, properties             []string
-	whole, binary, jsonl, useJSON bool
-	replyTo                       string
-	priority                      int
-	timeToLive, delay             time.Duration
-	template                      tidings.Message
+	printer
 
-	conn       *tidings.Conn
-	to         tidings.Destination
-	inFlight   chan sentMessage
-	onTerminal bool
+	broker               *connectFlags
+	draft                *draftFlags
+	files                []string
+	whole, binary, jsonl bool
+	replyTo              string
+	timeToLive, delay    time.Duration
+	template             tidings.Message
+
+	conn     *tidings.Conn
+	to       tidings.Destination
+	inFlight chan sentMessage
 }
 
 // A sentMessage remembers where a message came from until it is confirmed.
@@ -83,21 +78,16 @@ Blank lines are skipped. Messages are persistent, and counted once the broker ha
 	}
 	s.broker = addConnectFlags(command, "", tidings.DefaultURL)
 	flags := command.Flags()
+	s.draft = addDraftFlags(flags)
+	s.attach(command)
 	flags.StringArrayVarP(&s.files, "file", "f", nil, "read this `file`; - is standard input")
 	flags.BoolVar(&s.whole, "whole", false, "send each file as one message")
 	flags.BoolVar(&s.binary, "bytes", false, "send bytes messages instead of text")
 	flags.BoolVar(&s.jsonl, "jsonl", false, "read each line as a message in the form of receive --json")
-	flags.BoolVar(&s.useJSON, "json", false, "print the result as JSON")
-	flags.StringArrayVarP(&s.properties, "property", "p", nil, "set a property: `NAME[:TYPE]=VALUE`, of type string, int, long, double or bool")
-	flags.StringVar(&s.template.Type, "type", "", "the JMSType")
-	flags.StringVar(&s.template.CorrelationID, "correlation-id", "", "the JMSCorrelationID")
-	flags.StringVar(&s.template.Group, "group", "", "the JMSXGroupID")
 	flags.StringVar(&s.template.ContentType, "content-type", "", "the body's media type")
 	flags.StringVar(&s.replyTo, "reply-to", "", "the `destination` for answers")
-	flags.IntVar(&s.priority, "priority", 4, "from 0 to 9")
 	flags.DurationVar(&s.timeToLive, "ttl", 0, "expire each message after this long")
 	flags.DurationVar(&s.delay, "delay", 0, "deliver each message after this long")
-	flags.BoolVar(&s.template.NonPersistent, "non-persistent", false, "let the broker lose the messages when it restarts")
 	command.MarkFlagsMutuallyExclusive("jsonl", "whole")
 	command.MarkFlagsMutuallyExclusive("jsonl", "bytes")
 	return command
@@ -115,37 +105,22 @@ func (s *sendCommand) prepare(destination string, texts []string) (err error) {
 	if s.timeToLive < 0 || s.delay < 0 {
 		return errors.New("--ttl and --delay cannot be negative")
 	}
-	if s.template.Priority = &s.priority; !s.binary {
+	s.template.Type, s.template.CorrelationID, s.template.Group = s.draft.Type, s.draft.CorrelationID, s.draft.Group
+	s.template.Priority, s.template.NonPersistent = new(int(*s.draft.Priority)), s.draft.NonPersistent
+	if !s.binary {
 		s.template.Kind = tidings.BodyText
 	}
-	for _, text := range s.properties {
-		name, value, err := parseTypedProperty(text)
-		if err != nil {
-			return fmt.Errorf("--property %s: %w", text, err)
-		}
-		s.template.With(name, value)
+	values, err := s.draft.readProperties()
+	if err != nil {
+		return err
+	}
+	for i, p := range s.draft.Properties {
+		s.template.With(p.Name, values[i])
 	}
 	if len(s.files)+len(texts) == 0 {
 		s.files = []string{"-"}
 	}
 	return nil
-}
-
-func parseTypedProperty(text string) (name string, value any, err error) {
-	p, err := splitProperty(text)
-	if err == nil {
-		value, err = p.Parse()
-	}
-	return p.Name, value, err
-}
-
-func splitProperty(text string) (api.Property, error) {
-	name, value, ok := strings.Cut(text, "=")
-	name, kind, _ := strings.Cut(name, ":")
-	if !ok || name == "" {
-		return api.Property{}, errors.New("write NAME=VALUE or NAME:TYPE=VALUE")
-	}
-	return api.Property{Name: name, Type: kind, Value: value}, nil
 }
 
 func (s *sendCommand) run(command *cobra.Command, arguments []string) (err error) {
@@ -163,7 +138,7 @@ func (s *sendCommand) run(command *cobra.Command, arguments []string) (err error
 	}
 	defer s.conn.Close()
 
-	s.inFlight, s.onTerminal = make(chan sentMessage, sendWindow), isTerminal(command.ErrOrStderr())
+	s.inFlight = make(chan sentMessage, sendWindow)
 	ctx, stop := context.WithCancelCause(command.Context())
 	defer stop(nil)
 	var readErr error
@@ -181,26 +156,10 @@ func (s *sendCommand) run(command *cobra.Command, arguments []string) (err error
 			count++
 		}
 	}
-	return cmp.Or(context.Cause(ctx), readErr, s.report(command.OutOrStdout(), count))
-}
-
-func (s *sendCommand) report(out io.Writer, count int) error {
-	if s.useJSON {
-		return json.NewEncoder(out).Encode(map[string]any{"destination": s.to, "sent": count})
-	}
-	_, err := fmt.Fprintf(out, "sent %s to %s\n", english.Plural(count, "message", ""), s.to)
-	return err
-}
-
-// interruptible returns a reader that ends with ctx, as a pipe or terminal would not.
-func interruptible(ctx context.Context, input io.Reader) io.Reader {
-	reader, writer := io.Pipe()
-	context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })
-	go func() {
-		_, err := io.Copy(writer, input)
-		writer.CloseWithError(err)
-	}()
-	return reader
+	printErr := s.print(map[string]any{"destination": s.to, "sent": count}, func(out *sheet) {
+		out.line("sent %s to %s", counted(count, "message"), s.to)
+	})
+	return cmp.Or(context.Cause(ctx), readErr, printErr)
 }
 
 func (s *sendCommand) sendAll(ctx context.Context, stdin io.Reader, texts []string) error {
@@ -226,9 +185,12 @@ func (s *sendCommand) sendFile(ctx context.Context, input io.Reader, name string
 			return err
 		}
 		defer file.Close()
-		progress := s.progressBar(file)
-		defer progress.Exit() //nolint:errcheck // It only ends the bar's line.
-		input = io.TeeReader(file, progress)
+		input = file
+		if info, err := file.Stat(); err == nil && info.Size() >= progressBytes {
+			progress := s.progress("sending", info.Size(), true)
+			defer progress.Exit() //nolint:errcheck // It only ends the bar's line.
+			input = io.TeeReader(file, progress)
+		}
 	}
 	if !s.whole || !s.binary {
 		input = transform.NewReader(input, unicode.BOMOverride(transform.Nop))
@@ -245,14 +207,6 @@ func (s *sendCommand) sendFile(ctx context.Context, input io.Reader, name string
 		return place.wrap(err)
 	}
 	return s.sendOne(ctx, body, place)
-}
-
-// progressBar is seen only on a terminal, and only for a file that takes a while.
-func (s *sendCommand) progressBar(file *os.File) *progressbar.ProgressBar {
-	if info, err := file.Stat(); err == nil && info.Size() >= progressBytes && s.onTerminal {
-		return progressbar.DefaultBytes(info.Size(), "sending")
-	}
-	return progressbar.DefaultBytesSilent(math.MaxInt64)
 }
 
 var errTooLong = fmt.Errorf("it is over the limit of %d bytes for a message", maxSendBytes)

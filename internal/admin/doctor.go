@@ -36,8 +36,8 @@ func (c call) listFindings(in *findingsQuery) (api.Page[api.Finding], error) {
 			Fix: "Stop the broker and run `tidings verify`; then salvage, or restore a backup.",
 		})
 	}
-	queues := c.queues()
-	findings = slices.Concat(findings, losses(c.topics()), unsharedInstances(queues), deadLetters(queues),
+	queues, topics := c.queues(), c.topics()
+	findings = slices.Concat(findings, losses(topics), namesakes(queues, topics), unsharedInstances(queues), deadLetters(queues),
 		c.standstills(queues, time.Duration(in.IdleSeconds)*time.Second))
 	slices.SortStableFunc(findings, func(a, b api.Finding) int { return cmp.Compare(a.Severity, b.Severity) })
 	return pageOf(findings, in.Paging, func(f api.Finding) api.Finding { return f })
@@ -78,6 +78,35 @@ func lostEvents(t engine.TopicInfo) api.Finding {
 		f.Severity = api.SeverityWarning
 	}
 	return f
+}
+
+// namesakes finds senders and consumers that agree on a name, and not on whether it
+// is a queue's or a topic's.
+func namesakes(queues []*engine.QueueInfo, topics []engine.TopicInfo) (findings []api.Finding) {
+	byName := map[string]engine.TopicInfo{}
+	for _, t := range topics {
+		byName[t.Destination.Name] = t
+	}
+	for _, q := range queues {
+		name, isQueue := strings.CutPrefix(q.Address, "queue:")
+		t, shared := byName[name]
+		f := api.Finding{
+			Code: "queue-or-topic", Severity: api.SeverityWarning, Address: q.Address,
+			Fix: "Have both sides name the same kind. A bare name is a queue, and so is one in Spring without `pub-sub-domain`.",
+		}
+		switch {
+		case !isQueue || !shared || len(q.Topics) > 0:
+			continue
+		case q.Depth > 0 && q.Dispatched == 0 && t.Bindings > 0:
+			f.Problem = fmt.Sprintf("It holds %s that nobody consumes, while %s has subscriptions.", count(q.Depth, "message"), t.Destination)
+		case q.Enqueued == 0 && len(q.Consumers) > 0 && t.Unmatched > 0:
+			f.Problem = fmt.Sprintf("Its consumers have had nothing, while events on %s reach nobody.", t.Destination)
+		default:
+			continue
+		}
+		findings = append(findings, f)
+	}
+	return findings
 }
 
 // instanceNumbers matches what tells copies of an application apart: any word with a digit.

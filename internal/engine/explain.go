@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/tidings-mq/tidings/internal/message"
+	"github.com/tidings-mq/tidings/internal/selector"
 )
 
 // A Verdict says whether a message would pass from one place to another, and why.
@@ -69,13 +71,21 @@ func (x *explanation) bound(from string, b *binding) {
 	case b.selector.Matches(x.message):
 		reason += fmt.Sprintf(" where %s", b.selector)
 	default:
-		x.verdicts = append(x.verdicts, Verdict{From: from, To: b.queue.address, Reason: fmt.Sprintf("its selector %s does not match", b.selector)})
+		x.verdicts = append(x.verdicts, Verdict{From: from, To: b.queue.address, Reason: "its " + x.mismatch(b.selector)})
 		return
 	}
 	if len(b.queue.seats) == 0 {
 		reason += "; it has no consumer now, so the message would wait"
 	}
 	x.enter(from, b.queue.address, b.queue.routes, reason)
+}
+
+func (x *explanation) mismatch(s *selector.Selector) string {
+	reason := fmt.Sprintf("selector %s does not match", s)
+	if evidence := s.Evidence(x.message); len(evidence) > 0 {
+		reason += ": " + strings.Join(evidence, ", ")
+	}
+	return reason
 }
 
 func (x *explanation) arrive(from, to, reason string) (first bool) {
@@ -103,7 +113,7 @@ func (x *explanation) follow(from string, routes []*route) (stays bool) {
 				x.reach(from, to, "by the route from "+r.String())
 				continue
 			}
-			x.verdicts = append(x.verdicts, Verdict{From: from, To: to.String(), Reason: fmt.Sprintf("the route's selector %s does not match", r.Selector)})
+			x.verdicts = append(x.verdicts, Verdict{From: from, To: to.String(), Reason: "the route's " + x.mismatch(r.selector)})
 		}
 	}
 	return stays

@@ -40,7 +40,8 @@ func (c *Client) mayJoin(holder *Conn) error {
 		strict = theirs
 	}
 	return Refuse(ErrClientID, "client id %q is in use by %s, and the sharing policy is %s; "+
-		"give each instance its own id, or set factories.%s.share",
+		"to divide the events among instances, set factories.%s.share.durable to always; "+
+		"to give each instance every event, give each its own id",
 		c.ClientID, holder.label, strict.describe(true), strict.label())
 }
 
