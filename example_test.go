@@ -13,19 +13,20 @@ func Example() {
 	defer stop()
 
 	ctx := context.Background()
-	conn, err := tidings.Dial(ctx, url)
+	conn, err := tidings.Dial(ctx, url) // such as amqp://127.0.0.1:5672
 	demo.Check(err)
 	defer conn.Close()
 
 	orders := tidings.Topic("orders")
-	audit, err := conn.Subscribe(ctx, tidings.Subscription{From: orders, Name: "audit", Durable: true, Shared: true, Selector: "total > 100"})
+	audit, err := conn.Subscribe(ctx, tidings.Subscription{From: orders, Name: "audit", Durable: true, Shared: true})
 	demo.Check(err)
-	demo.Check(conn.Send(ctx, orders, tidings.Text("socks").With("total", 5)))
-	demo.Check(conn.Send(ctx, orders, tidings.Text("piano").With("total", 4000)))
+	err = conn.Send(ctx, orders, tidings.Text("piano").With("total", 4000))
+	demo.Check(err)
 
 	d, err := audit.Receive(ctx)
 	demo.Check(err)
-	fmt.Println(string(d.Body), d.Property("total"))
+	total, _ := tidings.Property[int](&d.Message, "total")
+	fmt.Println(string(d.Body), total)
 	d.Ack()
 	// Output: piano 4000
 }

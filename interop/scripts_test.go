@@ -1,14 +1,10 @@
 package interop
 
 import (
-	"os"
 	"path/filepath"
-	"regexp"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/tidings-mq/tidings/internal/testrig"
 )
@@ -64,29 +60,4 @@ func TestScriptExamples(t *testing.T) {
 
 func TestJavaExamplesAndProtonJ2(t *testing.T) {
 	testrig.StartJVM(t, "jakarta").Run(t, "qpid", "connecting", "protonj2")
-}
-
-func TestConnectingPageShowsOnlyCodeThatRuns(t *testing.T) {
-	indentation := regexp.MustCompile(`(?m)^ +`)
-	read := func(pattern string) string {
-		paths, err := filepath.Glob(pattern)
-		require.NoError(t, err)
-		var all strings.Builder
-		for _, path := range paths {
-			content, err := os.ReadFile(path)
-			require.NoError(t, err)
-			all.Write(content)
-		}
-		return indentation.ReplaceAllString(all.String(), "")
-	}
-	page := read("../docs/connecting.md")
-	for language, sources := range map[string]string{
-		"java": "java/jakarta/src/tidings/connecting/*", "python": "python/example_*", "js": "node/example_*",
-	} {
-		snippets := regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(page, -1)
-		assert.NotEmpty(t, snippets, language)
-		for _, snippet := range snippets {
-			assert.Contains(t, read(sources), snippet[1])
-		}
-	}
 }

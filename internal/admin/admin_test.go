@@ -75,8 +75,8 @@ func get[T any](r rig, target string) T {
 	return result
 }
 
-func manual(t *testing.T) string {
-	page, err := os.ReadFile("../../docs/operating.md")
+func manual(t *testing.T, name string) string {
+	page, err := os.ReadFile("../../docs/" + name)
 	require.NoError(t, err)
 	return string(page)
 }
@@ -95,7 +95,7 @@ func TestOpenAPIDocumentRoutesAndManualAgree(t *testing.T) {
 			}
 		}
 	}
-	for _, match := range regexp.MustCompile("`((?:GET|POST|DELETE) /[a-z/]+)`").FindAllStringSubmatch(manual(t), -1) {
+	for _, match := range regexp.MustCompile("`((?:GET|POST|DELETE) /[a-z/]+)`").FindAllStringSubmatch(manual(t, "api.md"), -1) {
 		listed = append(listed, match[1])
 	}
 	require.NotEmpty(t, described)
@@ -106,7 +106,7 @@ func TestManualListsEveryMetric(t *testing.T) {
 	names := regexp.MustCompile(`# TYPE tidings_(?:queue_|topic_)?(\w+)`).FindAllStringSubmatch(start(t, "history: 1MiB").answer("GET /metrics"), -1)
 	require.NotEmpty(t, names)
 	for _, name := range names {
-		assert.True(t, strings.Contains(manual(t), "`"+name[1]+"`"), name[1])
+		assert.True(t, strings.Contains(manual(t, "metrics.md"), "`"+name[1]+"`"), name[1])
 	}
 }
 

@@ -100,7 +100,8 @@ func runIn(directory, program string, arguments ...string) error {
 	return nil
 }
 
-var notSources = []string{".git", "target", "node_modules", "__pycache__", "dist", "tidings-data"}
+// NotSources names the directories that hold only what tools make.
+var NotSources = []string{".git", "target", "node_modules", "__pycache__", "dist", "tidings-data"}
 
 func hashSources(directory string) (string, error) {
 	hash := sha256.New()
@@ -109,7 +110,7 @@ func hashSources(directory string) (string, error) {
 		switch {
 		case err != nil:
 			return err
-		case entry.IsDir() && slices.Contains(notSources, entry.Name()):
+		case entry.IsDir() && slices.Contains(NotSources, entry.Name()):
 			return fs.SkipDir
 		case !entry.Type().IsRegular():
 			return nil
