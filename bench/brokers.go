@@ -31,11 +31,14 @@ type broker struct {
 	// listeners name the addresses it needs. It is ready when /readyz answers at "http",
 	// or without that, when all of them accept a connection.
 	listeners []string
+	// replicates says that it is measured on three nodes too. Those are started afresh for each
+	// turn, unless it is slowToCluster.
+	replicates, slowToCluster bool
 
 	supports func(*workload.Workload) bool
 	// install returns what command needs to find the program.
 	install func(*lab, context.Context) (string, error)
-	command func(*server) (*exec.Cmd, error)
+	command func(*node) (*exec.Cmd, error)
 	// declare, if set, makes a job's destinations and may rename them. Undo deletes them.
 	declare func(context.Context, *server, *workload.Job) (undo func() error, err error)
 }
@@ -46,6 +49,7 @@ var brokers = []broker{
 		clients:       []string{"go", "openwire", "qpid", "stomp", "container", processName, "watched", "send", "openwire-to-qpid", "qpid-to-openwire"},
 		virtualTopics: []string{"openwire", "stomp"},
 		listeners:     []string{"openwire", "amqp", "stomp", "http"},
+		replicates:    true,
 		supports:      func(*workload.Workload) bool { return true },
 		install:       (*lab).buildTidings, command: tidingsCommand,
 	},
@@ -67,17 +71,19 @@ var brokers = []broker{
 	},
 	{
 		name: "rabbitmq", about: "RabbitMQ " + rabbitVersion + ", quorum queues",
-		clients:   []string{"go"},
-		listeners: []string{"amqp", "distribution", "epmd"},
-		supports:  forPeersWithoutJMS,
-		install:   (*lab).installRabbitMQ, command: rabbitCommand, declare: declareQuorumQueues,
+		clients:    []string{"go"},
+		listeners:  []string{"amqp", "distribution"},
+		replicates: true, slowToCluster: true,
+		supports: forPeersWithoutJMS,
+		install:  (*lab).installRabbitMQ, command: rabbitCommand, declare: declareQuorumQueues,
 	},
 	{
 		name: "nats", about: "NATS " + natsVersion + ", JetStream syncing always, atomic batches, never deleting",
-		clients:   []string{"nats"},
-		listeners: []string{"nats"},
-		supports:  forPeersWithoutJMS,
-		install:   (*lab).installNATS, command: natsCommand, declare: declareStream,
+		clients:    []string{"nats"},
+		listeners:  []string{"nats"},
+		replicates: true,
+		supports:   forPeersWithoutJMS,
+		install:    (*lab).installNATS, command: natsCommand, declare: declareStream,
 	},
 }
 
@@ -97,21 +103,24 @@ func javaModule(module string) func(*lab, context.Context) (string, error) {
 	return func(l *lab, ctx context.Context) (string, error) { return l.buildJava(ctx, module) }
 }
 
-func tidingsCommand(s *server) (*exec.Cmd, error) {
-	config := filepath.Join(s.directory, "tidings.yaml")
-	arguments := []string{"serve", "--data", filepath.Join(s.directory, "data"), "--config", config}
-	for _, listener := range s.listeners {
-		address := s.addresses[listener]
-		if s.tls && listener == "http" {
+func tidingsCommand(n *node) (*exec.Cmd, error) {
+	config := filepath.Join(n.directory, "tidings.yaml")
+	arguments := []string{"serve", "--data", filepath.Join(n.directory, "data"), "--config", config}
+	for _, listener := range n.listeners {
+		address := n.addresses[listener]
+		if n.tls && listener == "http" {
 			address = "tcp://" + address
 		}
 		arguments = append(arguments, "--"+listener, address)
 	}
-	if s.lab.profile {
+	if n.replicated {
+		arguments = append(arguments, "--node", n.id, "--bus", n.addresses[clusterListener], "--peers", strings.Join(n.peers(), ","))
+	}
+	if n.lab.profile {
 		arguments = append(arguments, "--pprof")
 	}
-	secure := fmt.Sprintf("tls: {certificate: %q, key: %q}\n", s.lab.identity.certificate, s.lab.identity.key)
-	return exec.Command(s.program, arguments...), os.WriteFile(config, []byte(routes()+processes()+s.either("", secure)), 0o644)
+	secure := fmt.Sprintf("tls: {certificate: %q, key: %q}\n", n.lab.identity.certificate, n.lab.identity.key)
+	return exec.Command(n.program, arguments...), os.WriteFile(config, []byte(routes()+processes()+n.either("", secure)), 0o644)
 }
 
 // routes is the configuration that the Route workloads need.
@@ -151,22 +160,22 @@ func prefix(w workload.Workload, run int) string {
 	return fmt.Sprintf("bench.%s.r%d", w.Name, run)
 }
 
-func classicCommand(s *server) (*exec.Cmd, error) {
+func classicCommand(n *node) (*exec.Cmd, error) {
 	const options = "?socketBufferSize=1048576&ioBufferSize=65536"
-	return s.lab.javaCommand(s.program, "Classic", s.directory,
-		s.either("tcp://", "ssl://")+s.addresses["openwire"]+options,
-		s.either("amqp://", "amqp+ssl://")+s.addresses["amqp"]+options,
-		"stomp://"+s.addresses["stomp"]+options)
+	return n.lab.javaCommand(n.program, "Classic", n.directory,
+		n.either("tcp://", "ssl://")+n.addresses["openwire"]+options,
+		n.either("amqp://", "amqp+ssl://")+n.addresses["amqp"]+options,
+		"stomp://"+n.addresses["stomp"]+options)
 }
 
-func artemisCommand(s *server) (*exec.Cmd, error) {
-	secure := s.either("", ";sslEnabled=true;keyStorePath="+s.lab.identity.keyStore+";keyStorePassword="+storePassword)
+func artemisCommand(n *node) (*exec.Cmd, error) {
+	secure := n.either("", ";sslEnabled=true;keyStorePath="+n.lab.identity.keyStore+";keyStorePassword="+storePassword)
 	acceptor := func(protocol, options string) string {
 		return fmt.Sprintf("tcp://%s?protocols=%s;tcpSendBufferSize=1048576;tcpReceiveBufferSize=1048576;useEpoll=true%s",
-			s.addresses[protocol], strings.ToUpper(protocol), options+secure)
+			n.addresses[protocol], strings.ToUpper(protocol), options+secure)
 	}
-	return s.lab.javaCommand(s.program, "Artemis", s.directory,
-		s.lab.artemisJournal, strconv.FormatInt(s.lab.report.Machine.Sync.Nanoseconds(), 10),
+	return n.lab.javaCommand(n.program, "Artemis", n.directory,
+		n.lab.artemisJournal, strconv.FormatInt(n.lab.report.Machine.Sync.Nanoseconds(), 10),
 		acceptor("core", ""),
 		acceptor("amqp", ";amqpCredits=1000;amqpLowCredits=300"),
 		acceptor("stomp", ";anycastPrefix=/queue/;multicastPrefix=/topic/"),

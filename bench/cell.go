@@ -39,6 +39,9 @@ func (c *cell) possible() bool {
 	if (c.workload.Layout == workload.Process) != (c.client.name == processName) {
 		return false
 	}
+	if c.workload.Replicated && !c.server.replicates {
+		return false
+	}
 	return c.server.supports(&c.workload) && c.client.supports(&c.workload)
 }
 
@@ -76,7 +79,7 @@ func (c *cell) measureBacklog(ctx context.Context) error {
 			if err := trial.Attach(ctx, c.client.consumer(c.server)); err != nil {
 				return workload.Result{}, err
 			}
-			return trial.Drain(ctx)
+			return trial.Drain(ctx, c.client.producer(c.server))
 		})
 		sample.FirstMessageSeconds = result.FirstDelivery.Sub(killed).Seconds()
 		return c.record("drain", sample, err)
@@ -119,7 +122,7 @@ func (c *cell) whileWarm(ctx context.Context, w workload.Workload, work func(con
 
 // meter runs a phase, and charges its deliveries with what the broker and the clients used meanwhile.
 func (c *cell) meter(phase func() (workload.Result, error)) (sample, workload.Result, error) {
-	resetErr := c.server.process.resetPeak()
+	resetErr := c.server.resetPeak()
 	before, beforeErr := c.read()
 	result, err := phase()
 	if err != nil {
@@ -149,7 +152,7 @@ type reading struct {
 
 func (c *cell) read() (_ reading, err error) {
 	diskBytes, diskErr := diskWritten(c.lab.directory)
-	broker, brokerErr := readUsage(c.server.process.pid)
+	broker, brokerErr := c.server.usage()
 	own, ownErr := readUsage(os.Getpid())
 	var jvm usage
 	if c.client.jvm {

@@ -24,7 +24,7 @@ const processName = "process"
 
 var clients = []client{
 	{name: "openwire", about: "ActiveMQ client 6.3.3", jvm: true, supports: anyWorkload, producer: openwire, consumer: openwire},
-	{name: "qpid", about: "Qpid JMS 2.10.0", jvm: true, supports: anyWorkload, producer: qpid, consumer: qpid},
+	{name: "qpid", about: "Qpid JMS 2.10.0", jvm: true, supports: withoutXA, producer: qpid, consumer: qpid},
 	{name: "core", about: "Artemis's own JMS client", jvm: true, supports: anyWorkload, producer: core, consumer: core},
 	{name: "go", about: "the Tidings Go client, over AMQP 1.0", supports: (*workload.Workload).Streams, producer: amqp, consumer: amqp},
 	{name: "container", about: "the Go client, receiving in a listener container", supports: only("pipeline", "fanout"), producer: amqp, consumer: container},
@@ -38,6 +38,8 @@ var clients = []client{
 }
 
 func anyWorkload(*workload.Workload) bool { return true }
+
+func withoutXA(w *workload.Workload) bool { return w.Sending != workload.TwoPhase }
 
 func only(names ...string) func(*workload.Workload) bool {
 	return func(w *workload.Workload) bool { return slices.Contains(names, w.Name) }

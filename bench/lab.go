@@ -78,8 +78,10 @@ func (l *lab) startJVM(ctx context.Context) error {
 	if err = errors.Join(err, os.RemoveAll(l.jvmSocket())); err != nil {
 		return err
 	}
-	l.jvm, err = startProcess(ctx, command, l.logOf("driver"), func() error { return accepts("unix", l.jvmSocket()) })
-	return err
+	if l.jvm, err = startProcess(command, l.logOf("driver")); err != nil {
+		return err
+	}
+	return l.jvm.await(ctx, func() error { return accepts("unix", l.jvmSocket()) })
 }
 
 func (l *lab) killJVM() {
@@ -117,7 +119,7 @@ func (l *lab) compare(ctx context.Context, w workload.Workload) error {
 func (l *lab) adjust(w workload.Workload) workload.Workload {
 	if w.Backlog > 0 && l.backlog > 0 {
 		w.Backlog = l.backlog
-		w.About = fmt.Sprintf("As pipeline, with %d messages sent before the consumers attach.", w.Backlog)
+		w.About += fmt.Sprintf(" This run has a backlog of %d instead.", w.Backlog)
 	}
 	if w.Rate > 0 {
 		if l.rate > 0 {
@@ -163,20 +165,22 @@ func (l *lab) takeTurn(ctx context.Context, c *cell, work func(context.Context) 
 			return fmt.Errorf("start the JMS driver: %w", err)
 		}
 	}
-	if c.server.process == nil || c.server.tls != c.workload.TLS {
+	if wanted := (setup{c.workload.TLS, c.workload.Replicated}); !c.server.running() || c.server.setup != wanted {
 		c.server.kill()
-		c.server.tls = c.workload.TLS
+		c.server.setup = wanted
 		if err := c.server.startEmpty(ctx); err != nil {
 			return err
 		}
 	}
-	c.server.process.signal(syscall.SIGCONT)
+	c.server.signal(syscall.SIGCONT)
 	err := work(ctx)
 	switch {
 	case err == nil && c.workload.Instances > 0:
 		c.server.kill() // The instances must not live on into the next turn.
+	case err == nil && c.server.replicated && !c.server.slowToCluster:
+		c.server.kill() // After a pause, the next turn would begin with elections.
 	case err == nil:
-		c.server.process.signal(syscall.SIGSTOP)
+		c.server.signal(syscall.SIGSTOP)
 	case ctx.Err() == nil:
 		l.log.Printf("%s FAILED: %v", c, err)
 		l.failures++

@@ -11,6 +11,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -25,13 +27,19 @@ max_payload: 16MB
 max_pending: 256MB
 jetstream {store_dir: %q, sync_interval: always}
 `
+	natsCluster = `server_name: %s
+cluster {name: bench, listen: %q, routes: ["nats://%s"]}
+`
 	natsPullBytes = 16 << 20
 )
 
-func natsCommand(s *server) (*exec.Cmd, error) {
-	config := filepath.Join(s.directory, "nats.conf")
-	return exec.Command(s.program, "--config", config),
-		os.WriteFile(config, fmt.Appendf(nil, natsConfig, s.addresses["nats"], s.directory), 0o644)
+func natsCommand(n *node) (*exec.Cmd, error) {
+	config := filepath.Join(n.directory, "nats.conf")
+	settings := fmt.Appendf(nil, natsConfig, n.addresses["nats"], n.directory)
+	if n.replicated {
+		settings = fmt.Appendf(settings, natsCluster, n.id, n.addresses[clusterListener], strings.Join(n.peers(), `", "nats://`))
+	}
+	return exec.Command(n.program, "--config", config), os.WriteFile(config, settings, 0o644)
 }
 
 // declareStream makes one stream for a job, with a durable consumer for each source. The stream
@@ -42,11 +50,11 @@ func declareStream(ctx context.Context, s *server, job *workload.Job) (func() er
 	if err != nil {
 		return nil, err
 	}
-	config := jetstream.StreamConfig{Name: natsStream, AllowAtomicPublish: true}
+	config := jetstream.StreamConfig{Name: natsStream, AllowAtomicPublish: true, Replicas: s.size()}
 	for _, target := range job.Targets {
 		config.Subjects = append(config.Subjects, target.Name)
 	}
-	stream, err := js.CreateStream(ctx, config)
+	stream, err := createStream(ctx, s, js, config)
 	for i := 0; err == nil && i < len(job.Sources); i++ {
 		consumer := jetstream.ConsumerConfig{Durable: strconv.Itoa(i), MaxAckPending: -1}
 		if len(job.Targets) > 1 {
@@ -62,6 +70,22 @@ func declareStream(ctx context.Context, s *server, job *workload.Job) (func() er
 		}
 		return js.DeleteStream(ctx, natsStream)
 	}, err
+}
+
+// createStream waits until a new cluster can place the stream, and has clients dial its leader.
+func createStream(ctx context.Context, s *server, js jetstream.JetStream, config jetstream.StreamConfig) (stream jetstream.Stream, err error) {
+	err = s.nodes[0].process.await(ctx, func() error {
+		attempt, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		stream, err = js.CreateStream(attempt, config)
+		return err
+	})
+	for _, n := range s.nodes {
+		if err == nil && s.replicated && n.id == stream.CachedInfo().Cluster.Leader {
+			s.addresses = n.addresses
+		}
+	}
+	return stream, err
 }
 
 // A natsClient is a workload.Client for the stream that declareStream makes.

@@ -23,13 +23,14 @@ const (
 // A process is a child in a process group of its own, so that signals reach its helpers too.
 type process struct {
 	pid    int
+	log    string
 	exited chan struct{}
 	// handled counts the deliveries that have warmed it up, by client.
 	handled map[string]int64
 }
 
-// startProcess starts a command with its output appended to a log, and waits until ready succeeds.
-func startProcess(ctx context.Context, command *exec.Cmd, log string, ready func() error) (*process, error) {
+// startProcess starts a command with its output appended to a log.
+func startProcess(command *exec.Cmd, log string) (*process, error) {
 	output, err := os.OpenFile(log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
 	if err != nil {
 		return nil, err
@@ -40,18 +41,15 @@ func startProcess(ctx context.Context, command *exec.Cmd, log string, ready func
 	if err := command.Start(); err != nil {
 		return nil, err
 	}
-	p := &process{pid: command.Process.Pid, exited: make(chan struct{}), handled: map[string]int64{}}
+	p := &process{pid: command.Process.Pid, log: log, exited: make(chan struct{}), handled: map[string]int64{}}
 	go func() {
 		_ = command.Wait() // Its log says why it ended.
 		close(p.exited)
 	}()
-	if err := p.await(ctx, ready); err != nil {
-		p.kill()
-		return nil, fmt.Errorf("%w; see %s", err, log)
-	}
 	return p, nil
 }
 
+// await waits until ready succeeds.
 func (p *process) await(ctx context.Context, ready func() error) error {
 	ctx, cancel := context.WithTimeout(ctx, startPatience)
 	defer cancel()
@@ -59,9 +57,9 @@ func (p *process) await(ctx context.Context, ready func() error) error {
 		select {
 		case <-time.After(probeEvery):
 		case <-p.exited:
-			return errors.New("it ended before it was ready")
+			return fmt.Errorf("it ended before it was ready; see %s", p.log)
 		case <-ctx.Done():
-			return fmt.Errorf("it did not get ready: %w", err)
+			return fmt.Errorf("it did not get ready: %w; see %s", err, p.log)
 		}
 	}
 	return nil
@@ -100,16 +98,19 @@ func (p *process) resetPeak() error {
 
 func listenOnLoopback() (net.Listener, error) { return net.Listen("tcp", "127.0.0.1:0") }
 
-// freeAddresses finds a different unused loopback address for each name.
-func freeAddresses(names []string) (map[string]string, error) {
-	addresses := map[string]string{}
-	for _, name := range names {
-		listener, err := listenOnLoopback()
-		if err != nil {
-			return nil, err
+// freeAddresses finds, for each of some nodes, a different unused loopback address for each name.
+func freeAddresses(nodes int, names []string) ([]map[string]string, error) {
+	addresses := make([]map[string]string, nodes)
+	for i := range addresses {
+		addresses[i] = map[string]string{}
+		for _, name := range names {
+			listener, err := listenOnLoopback()
+			if err != nil {
+				return nil, err
+			}
+			defer listener.Close()
+			addresses[i][name] = listener.Addr().String()
 		}
-		defer listener.Close()
-		addresses[name] = listener.Addr().String()
 	}
 	return addresses, nil
 }

@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net"
@@ -24,28 +25,42 @@ log.file = false
 collect_statistics = none
 `
 
-// rabbitCommand keeps all of a node's files in its directory, and its port mapper in its process group.
-func rabbitCommand(s *server) (*exec.Cmd, error) {
-	port := func(listener string) string {
-		_, port, _ := net.SplitHostPort(s.addresses[listener]) // It came from a listener.
+// rabbitCookie is the secret that the nodes of a cluster share.
+var rabbitCookie = rand.Text()
+
+// rabbitCommand keeps all of a node's files in its directory, and the port mapper in the first node's process group.
+func rabbitCommand(n *node) (*exec.Cmd, error) {
+	port := func(address string) string {
+		_, port, _ := net.SplitHostPort(address) // It came from a listener.
 		return port
 	}
-	config := filepath.Join(s.directory, "rabbitmq.conf")
-	command := exec.Command("sh", "-c", `epmd & exec "$0" -noinput`, s.program)
+	first, script := n.nodes[0], `exec "$0" -noinput`
+	if n == first {
+		script = "epmd & " + script
+	}
+	settings := fmt.Appendf(nil, rabbitConfig, n.addresses["amqp"])
+	if n.replicated {
+		for i, peer := range n.nodes {
+			settings = fmt.Appendf(settings, "cluster_formation.classic_config.nodes.%d = %s@localhost\n", i+1, peer.id)
+		}
+	}
+	config := filepath.Join(n.directory, "rabbitmq.conf")
+	command := exec.Command("sh", "-c", script, n.program)
 	command.Env = append(os.Environ(),
-		"PATH="+filepath.Dir(s.program)+":"+os.Getenv("PATH"),
-		"HOME="+s.directory,
+		"PATH="+filepath.Dir(n.program)+":"+os.Getenv("PATH"),
+		"HOME="+n.directory,
 		"ERL_EPMD_ADDRESS=127.0.0.1",
-		"ERL_EPMD_PORT="+port("epmd"),
-		"RABBITMQ_DIST_PORT="+port("distribution"),
-		"RABBITMQ_NODENAME=bench@localhost",
+		"ERL_EPMD_PORT="+port(first.addresses[clusterListener]),
+		"RABBITMQ_DIST_PORT="+port(n.addresses["distribution"]),
+		"RABBITMQ_NODENAME="+n.id+"@localhost",
 		"RABBITMQ_ALLOW_INPUT=true", // Makes the start script become the broker instead of forking it.
 		"RABBITMQ_CONFIG_FILE="+config,
-		"RABBITMQ_MNESIA_BASE="+s.directory,
-		"RABBITMQ_LOG_BASE="+s.directory,
-		"RABBITMQ_ENABLED_PLUGINS_FILE="+filepath.Join(s.directory, "plugins"),
+		"RABBITMQ_MNESIA_BASE="+n.directory,
+		"RABBITMQ_LOG_BASE="+n.directory,
+		"RABBITMQ_ENABLED_PLUGINS_FILE="+filepath.Join(n.directory, "plugins"),
 	)
-	return command, os.WriteFile(config, fmt.Appendf(nil, rabbitConfig, s.addresses["amqp"]), 0o644)
+	return command, errors.Join(os.WriteFile(config, settings, 0o644),
+		os.WriteFile(filepath.Join(n.directory, ".erlang.cookie"), []byte(rabbitCookie), 0o600))
 }
 
 // declareQuorumQueues gives each source a queue, behind a fanout exchange if the job has
@@ -80,11 +95,19 @@ func declareQuorumQueues(_ context.Context, s *server, job *workload.Job) (func(
 		}
 		return nil
 	}
-	return func() error { return manageRabbit(s, remove) }, manageRabbit(s, declare)
+	// A node that has failed to join the cluster does not know the queues, and holds no copy of them.
+	find := func(channel *amqp091.Channel) error {
+		_, err := channel.QueueDeclarePassive(queues[0], true, false, false, false, nil)
+		return err
+	}
+	if err := manageRabbit(s.nodes[0], declare); err != nil {
+		return nil, err
+	}
+	return func() error { return manageRabbit(s.nodes[0], remove) }, s.eachNode(func(n *node) error { return manageRabbit(n, find) })
 }
 
-func manageRabbit(s *server, manage func(*amqp091.Channel) error) error {
-	connection, err := amqp091.Dial("amqp://" + s.addresses["amqp"])
+func manageRabbit(n *node, manage func(*amqp091.Channel) error) error {
+	connection, err := amqp091.Dial("amqp://" + n.addresses["amqp"])
 	if err != nil {
 		return err
 	}

@@ -4,85 +4,126 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 )
 
-// A server is one broker's process and data. It is stopped by a signal between its
+// A server is one broker's processes and data. It is stopped by a signal between its
 // turns, so that it stays warm and takes nothing from the others.
 type server struct {
 	broker
+	setup
 	lab       *lab
 	program   string
-	directory string
-	addresses map[string]string // by listener
-
-	tls     bool     // whether the messaging listeners use it
-	process *process // nil when not running
+	nodes     []*node
+	addresses map[string]string // those of the node that clients dial
 }
 
-// startEmpty starts the broker on new addresses with no data, and without TLS records what that took.
-func (s *server) startEmpty(ctx context.Context) (err error) {
-	if s.addresses, err = freeAddresses(s.listeners); err != nil {
-		return err
+// A setup is what a workload asks of the way that a server is started.
+type setup struct {
+	tls        bool // on the messaging listeners
+	replicated bool
+}
+
+// replicas is the number of nodes in a replicated server.
+const replicas = 3
+
+func (s *server) size() int {
+	if s.replicated {
+		return replicas
 	}
-	s.directory = filepath.Join(s.lab.directory, s.name)
-	if err := os.RemoveAll(s.directory); err != nil {
-		return err
-	}
-	if err := os.Mkdir(s.directory, 0o700); err != nil {
+	return 1
+}
+
+// startEmpty starts the broker on new addresses with no data, and in the plain setup records what that took.
+func (s *server) startEmpty(ctx context.Context) error {
+	if err := s.layOut(); err != nil {
 		return err
 	}
 	began := time.Now()
-	if err := s.start(ctx); err != nil || s.tls {
+	if err := s.start(ctx); err != nil || s.setup != (setup{}) {
 		return err
 	}
 	ready := time.Since(began)
-	idle, err := readUsage(s.process.pid)
+	idle, err := s.usage()
 	s.lab.report.Brokers[s.name] = startUp{About: s.about, Ready: ready, IdleBytes: idle.rssBytes}
 	return err
 }
 
-func (s *server) start(ctx context.Context) error {
-	command, err := s.command(s)
+// layOut gives each node an empty directory and its addresses.
+func (s *server) layOut() error {
+	directory := filepath.Join(s.lab.directory, s.name)
+	if err := os.RemoveAll(directory); err != nil {
+		return err
+	}
+	addresses, err := freeAddresses(s.size(), append([]string{clusterListener}, s.listeners...))
 	if err != nil {
 		return err
 	}
-	if s.process, err = startProcess(ctx, command, s.lab.logOf(s.name), s.ready); err != nil {
+	s.nodes, s.addresses = nil, addresses[0]
+	for i := range addresses {
+		n := &node{server: s, id: fmt.Sprintf("n%d", i+1), addresses: addresses[i]}
+		n.directory = filepath.Join(directory, n.id)
+		if err := os.MkdirAll(n.directory, 0o700); err != nil {
+			return err
+		}
+		s.nodes = append(s.nodes, n)
+	}
+	return nil
+}
+
+// start starts all nodes before it waits for any, since none is ready alone.
+func (s *server) start(ctx context.Context) error {
+	err := s.eachNode((*node).start)
+	if err == nil {
+		err = s.eachNode(func(n *node) error { return n.process.await(ctx, n.ready) })
+	}
+	if err != nil {
 		return fmt.Errorf("start %s: %w", s.name, err)
 	}
 	return nil
 }
 
-func (s *server) ready() error {
-	address, ok := s.addresses["http"]
-	if !ok {
-		for _, listener := range s.listeners {
-			if err := accepts("tcp", s.addresses[listener]); err != nil {
-				return err
-			}
-		}
-		return nil
+func (s *server) eachNode(do func(*node) error) (err error) {
+	for _, n := range s.nodes {
+		err = errors.Join(err, do(n))
 	}
-	response, err := (&http.Client{Timeout: startPatience}).Get("http://" + address + "/readyz")
-	if err != nil {
-		return err
+	return err
+}
+
+func (s *server) running() bool { return len(s.nodes) > 0 && s.nodes[0].process != nil }
+
+func (s *server) signal(signal syscall.Signal) {
+	for _, n := range s.nodes {
+		n.process.signal(signal)
 	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("/readyz answers %s", response.Status)
-	}
-	return nil
 }
 
 func (s *server) kill() {
-	if s.process != nil {
-		s.process.kill()
-		s.process = nil
+	for _, n := range s.nodes {
+		if n.process != nil {
+			n.process.kill()
+			n.process = nil
+		}
 	}
+}
+
+// usage is the sum over the nodes.
+func (s *server) usage() (sum usage, err error) {
+	err = s.eachNode(func(n *node) error {
+		used, err := readUsage(n.process.pid)
+		sum = usage{sum.cpuSeconds + used.cpuSeconds, sum.rssBytes + used.rssBytes, sum.peakBytes + used.peakBytes}
+		return err
+	})
+	return sum, err
+}
+
+func (s *server) resetPeak() error {
+	return s.eachNode(func(n *node) error { return n.process.resetPeak() })
 }
 
 func (l *lab) logOf(name string) string { return filepath.Join(l.out, name+".log") }

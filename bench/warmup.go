@@ -25,7 +25,7 @@ const (
 func (c *cell) warmUp(ctx context.Context, trial *workload.Trial) error {
 	var jvms []*process
 	if c.server.jvm {
-		jvms = append(jvms, c.server.process)
+		jvms = append(jvms, c.server.nodes[0].process)
 	}
 	if c.client.jvm {
 		jvms = append(jvms, c.lab.jvm)

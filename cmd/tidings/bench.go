@@ -69,7 +69,9 @@ Workloads:
 }
 
 // offered leaves out the workloads that need a JMS client or a say in the broker's configuration.
-func offered(w workload.Workload) bool { return w.Streams() && w.Layout != workload.Route && !w.TLS }
+func offered(w workload.Workload) bool {
+	return w.Streams() && w.Layout != workload.Route && !w.TLS && !w.Replicated
+}
 
 func describeWorkloads() (text string) {
 	for _, w := range workload.Catalog() {
@@ -122,7 +124,7 @@ func (o benchOptions) measure(ctx context.Context, w workload.Workload, out io.W
 
 func (o benchOptions) deliver(ctx context.Context, w workload.Workload, trial *workload.Trial, driver workload.Driver) (workload.Result, error) {
 	if w.Backlog > 0 {
-		return trial.Drain(ctx)
+		return trial.Drain(ctx, driver)
 	}
 	if _, err := trial.Flow(ctx, driver, o.length/3); err != nil {
 		return workload.Result{}, err

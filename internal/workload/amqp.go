@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/tidings-mq/tidings"
 )
@@ -98,6 +99,9 @@ func (p *amqpProducer) compose(number int64, body []byte) {
 	}
 	if p.job.Priorities {
 		p.message.Priority = new(int(number % priorities))
+	}
+	if delay := p.job.delay(); delay > 0 {
+		p.message.DeliverAt = time.Now().Add(delay)
 	}
 }
 

@@ -31,6 +31,7 @@ func Main() []Workload {
 			func(w *Workload) { w.Backlog = 500_000 }),
 		pipeline().vary("backlog-10m", "As backlog, with 10 million messages.",
 			func(w *Workload) { w.Backlog = 10_000_000 }),
+		replicated(sync16()), replicated(pipeline()), replicated(fanout()),
 	}
 }
 
@@ -53,6 +54,12 @@ func Wide() []Workload {
 			func(w *Workload) { w.AckEvery = 1 }),
 		sync16().vary("transactions", "As sync16, with a transaction for each send.",
 			func(w *Workload) { w.Sending = Transacted }),
+		sync16().vary("xa", "As sync16, with an XA transaction for each send, prepared and then committed.",
+			func(w *Workload) { w.Sending = TwoPhase }),
+		pipeline().vary("delays", "As pipeline, with each message delayed by 50 ms.",
+			func(w *Workload) { w.DelayMilliseconds = 50 }),
+		pipeline().vary("backlog-busy", "As backlog, with 200,000 messages, and one more sent for every two that drain.",
+			func(w *Workload) { w.Backlog, w.Busy = 200_000, true }),
 		pipeline().vary("groups", "As pipeline, with 1,000 message groups.",
 			func(w *Workload) { w.MessageGroups = 1000 }),
 		pipeline().vary("priorities", "As pipeline, with all ten priorities.",
@@ -74,6 +81,11 @@ func (w Workload) vary(name, about string, change func(*Workload)) Workload {
 	w.Name, w.About = name, about
 	change(&w)
 	return w
+}
+
+func replicated(w Workload) Workload {
+	return w.vary(w.Name+"-3n", "As "+w.Name+", on three nodes that each keep a synced copy.",
+		func(w *Workload) { w.Replicated = true })
 }
 
 func sync1() Workload {

@@ -67,6 +67,10 @@ func (l *ledger) record(r Receipt) error {
 	if err := l.tick(r); err != nil {
 		return err
 	}
+	// Clients round the time of delivery down to a millisecond.
+	if delay, took := l.job.delay(), time.Duration(r.Received-r.Sent); delay > 0 && took < delay-time.Millisecond {
+		return fmt.Errorf("%w: %s got message %d after %s of its delay of %s", ErrStray, l.describe(r), r.Number, took, delay)
+	}
 	l.delivered++
 	l.phase.deliveries++
 	l.phase.firstSent = min(l.phase.firstSent, r.Sent)

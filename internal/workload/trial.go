@@ -89,7 +89,18 @@ func (t *Trial) Fill(ctx context.Context, driver Driver) (Result, error) {
 }
 
 // Drain receives what Fill sent, and times it from the first delivery to the last.
-func (t *Trial) Drain(ctx context.Context) (Result, error) {
+// If the Job is Busy, the driver meanwhile sends a message for every two that arrive.
+func (t *Trial) Drain(ctx context.Context, driver Driver) (Result, error) {
+	if t.job.Busy {
+		total := 2 * t.job.Backlog
+		_, err := t.produce(ctx, driver, func(next int64, _ time.Duration) (int64, bool, error) {
+			err := t.collect()
+			return t.job.Backlog + (t.ledger.messages()+1)/2, next == total, err
+		})
+		if err != nil {
+			return Result{}, err
+		}
+	}
 	err := t.settle(ctx)
 	result := t.ledger.result()
 	result.Elapsed = time.Duration(t.ledger.phase.lastSeen - t.ledger.phase.firstSeen)

@@ -85,10 +85,29 @@ func TestABacklogIsExactlyItsSize(t *testing.T) {
 	trial, driver := attach(t, w, nil)
 	filled, err := trial.Fill(t.Context(), driver)
 	require.NoError(t, err)
-	drained, err := trial.Drain(t.Context())
+	drained, err := trial.Drain(t.Context(), driver)
 	require.NoError(t, err)
 	require.EqualValues(t, 1234, filled.Messages)
 	require.EqualValues(t, 1234, drained.Deliveries)
+}
+
+func TestABusyBacklogDrainsTwiceItsSize(t *testing.T) {
+	w := find(t, "backlog-busy")
+	w.Backlog = 1234
+	trial, driver := attach(t, w, nil)
+	_, err := trial.Fill(t.Context(), driver)
+	require.NoError(t, err)
+	drained, err := trial.Drain(t.Context(), driver)
+	require.NoError(t, err)
+	require.EqualValues(t, 2*1234, drained.Deliveries)
+}
+
+func TestAnEarlyDeliveryFailsTheTrial(t *testing.T) {
+	w := find(t, "delays")
+	w.DelayMilliseconds = int(time.Hour.Milliseconds())
+	trial, driver := attach(t, w, nil)
+	_, err := trial.Flow(t.Context(), driver, time.Millisecond)
+	require.ErrorIs(t, err, workload.ErrStray)
 }
 
 func TestOneBadDeliveryFailsTheTrial(t *testing.T) {
@@ -131,7 +150,7 @@ func TestOneLostCopyFailsTheTrial(t *testing.T) {
 	_, err := trial.Fill(t.Context(), driver)
 	require.NoError(t, err)
 	trial.Patience = 50 * time.Millisecond
-	_, err = trial.Drain(t.Context())
+	_, err = trial.Drain(t.Context(), driver)
 	require.ErrorIs(t, err, workload.ErrLost)
 }
 

@@ -6,7 +6,10 @@
 // what it receives. A Trial paces the drivers, keeps the books and does the timing.
 package workload
 
-import "strings"
+import (
+	"strings"
+	"time"
+)
 
 // A Layout is the arrangement of destinations between producers and consumers.
 type Layout string
@@ -31,6 +34,7 @@ const (
 	Confirmed      Sending = "confirmed"   // each message's confirmation, before it sends the next
 	Pipelined      Sending = "pipelined"   // the confirmation of a batch or window, whose size suits the client
 	Transacted     Sending = "transacted"  // the commit of one transaction per message
+	TwoPhase       Sending = "xa"          // the prepare and the commit of one XA transaction per message
 	ConnectionEach Sending = "connections" // as Confirmed, on a new connection for each message
 	Request        Sending = "request"     // the consumer's reply, on a temporary queue
 )
@@ -53,16 +57,20 @@ type Workload struct {
 	Sending   Sending `json:"sending"`
 	Rate      int     `json:"rate"`      // messages a second over all producers; 0 is as fast as possible
 	Backlog   int64   `json:"backlog"`   // messages to send before any consumer attaches
+	Busy      bool    `json:"busy"`      // whether as many again are sent while the Backlog drains
 	Consumers int     `json:"consumers"` // connections, over which the queues or subscriptions are dealt
 	AckEvery  int     `json:"ackEvery"`  // deliveries per acknowledgement, where the client has the choice
 
-	TLS bool `json:"tls"` // for every connection; whoever starts the broker arranges it
+	// Whoever starts the broker arranges these.
+	TLS        bool `json:"tls"`        // for every connection
+	Replicated bool `json:"replicated"` // on three nodes
 
-	BodyBytes     int  `json:"bodyBytes"`
-	NonPersistent bool `json:"nonPersistent"`
-	Properties    int  `json:"properties"`    // string properties on each message
-	MessageGroups int  `json:"messageGroups"` // distinct values of JMSXGroupID
-	Priorities    bool `json:"priorities"`    // cycle through priorities 0 to 9
+	BodyBytes         int  `json:"bodyBytes"`
+	NonPersistent     bool `json:"nonPersistent"`
+	Properties        int  `json:"properties"`        // string properties on each message
+	MessageGroups     int  `json:"messageGroups"`     // distinct values of JMSXGroupID
+	Priorities        bool `json:"priorities"`        // cycle through priorities 0 to 9
+	DelayMilliseconds int  `json:"delayMilliseconds"` // from each send to the earliest delivery
 }
 
 // Find returns the workload of that name from the Catalog.
@@ -88,12 +96,17 @@ func (w *Workload) Configured() bool { return w.Layout == Route || w.Layout == P
 
 // Plain reports whether messages are persistent, carry nothing but a body and travel unencrypted.
 func (w *Workload) Plain() bool {
-	return !w.TLS && !w.NonPersistent && w.Selector == "" && w.Properties == 0 && w.MessageGroups == 0 && !w.Priorities
+	return !w.TLS && !w.NonPersistent && w.Selector == "" && w.Properties == 0 && w.MessageGroups == 0 &&
+		!w.Priorities && w.DelayMilliseconds == 0
 }
 
 // Streams reports whether producers do nothing but send, over lasting connections.
 func (w *Workload) Streams() bool {
 	return w.Sending == Confirmed || w.Sending == Pipelined
+}
+
+func (w *Workload) delay() time.Duration {
+	return time.Duration(w.DelayMilliseconds) * time.Millisecond
 }
 
 // lead is how many messages the producers may be ahead of the consumers. Without

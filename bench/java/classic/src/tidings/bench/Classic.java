@@ -21,6 +21,7 @@ public final class Classic {
         broker.setDataDirectory(arguments[0]);
         broker.setUseJmx(false);
         broker.setAdvisorySupport(false);
+        broker.setSchedulerSupport(true);
         broker.setPersistenceAdapter(store(new File(arguments[0], "kahadb")));
         broker.setDestinationPolicy(policies());
         broker.setDestinationInterceptors(new DestinationInterceptor[] {virtualTopics()});

@@ -16,6 +16,7 @@ import java.nio.channels.Channels;
 import java.nio.channels.ServerSocketChannel;
 import java.nio.channels.SocketChannel;
 import org.apache.activemq.ActiveMQConnectionFactory;
+import org.apache.activemq.ActiveMQXAConnectionFactory;
 import org.apache.activemq.artemis.jms.client.ActiveMQJMSConnectionFactory;
 import org.apache.qpid.jms.JmsConnectionFactory;
 
@@ -30,7 +31,8 @@ public final class Driver {
     private record Task(String client, String url, boolean produce, long first, Job job) {
         Role role() {
             ConnectionFactory factory = switch (client) {
-                case "openwire" -> new ActiveMQConnectionFactory(url);
+                case "openwire" -> produce && job.twoPhase()
+                        ? new ActiveMQXAConnectionFactory(url) : new ActiveMQConnectionFactory(url);
                 case "qpid" -> new JmsConnectionFactory(url);
                 case "core" -> new ActiveMQJMSConnectionFactory(url);
                 default -> throw new IllegalArgumentException("no client is named " + client);

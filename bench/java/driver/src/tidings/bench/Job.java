@@ -12,7 +12,8 @@ import java.util.concurrent.TimeUnit;
 record Job(
         List<Place> targets, List<Place> sources, List<List<Integer>> connections, int width, String selector,
         int producers, String sending, int rate, int ackEvery,
-        int bodyBytes, boolean nonPersistent, int properties, int messageGroups, boolean priorities) {
+        int bodyBytes, boolean nonPersistent, int properties, int messageGroups, boolean priorities,
+        int delayMilliseconds) {
 
     /** A body starts with the message's number and the time it was sent. */
     static final int STAMP_BYTES = 16;
@@ -23,6 +24,10 @@ record Job(
         Destination in(Session session) throws JMSException {
             return topic ? session.createTopic(name) : session.createQueue(name);
         }
+    }
+
+    boolean twoPhase() {
+        return sending.equals("xa");
     }
 
     ByteBuffer newBody() {

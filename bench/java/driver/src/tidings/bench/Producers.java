@@ -3,11 +3,13 @@ package tidings.bench;
 import jakarta.jms.Connection;
 import jakarta.jms.ConnectionFactory;
 import jakarta.jms.JMSException;
+import jakarta.jms.XAConnectionFactory;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
+import javax.transaction.xa.XAException;
 
 /** The Go interface workload.Producers over JMS: a thread for each producer, all sharing one counter. */
 final class Producers extends Role {
@@ -30,6 +32,11 @@ final class Producers extends Role {
         super(factory, job);
         this.first = first;
         next = first;
+    }
+
+    @Override
+    Connection open(ConnectionFactory from) throws JMSException {
+        return job.twoPhase() ? ((XAConnectionFactory) from).createXAConnection() : super.open(from);
     }
 
     @Override
@@ -102,7 +109,7 @@ final class Producers extends Role {
                 }
             }
             disconnect(connection);
-        } catch (JMSException | InterruptedException | RuntimeException cause) {
+        } catch (JMSException | XAException | InterruptedException | RuntimeException cause) {
             fail(cause);
         }
     }

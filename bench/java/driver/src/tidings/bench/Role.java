@@ -28,8 +28,13 @@ abstract class Role implements AutoCloseable {
     /** Ends the work in good order, and gives the last answer. */
     abstract byte[] finish() throws Exception;
 
+    /** Makes the kind of connection that the role needs. */
+    Connection open(ConnectionFactory from) throws JMSException {
+        return from.createConnection();
+    }
+
     final Connection connect() throws JMSException {
-        Connection connection = factory.createConnection();
+        Connection connection = open(factory);
         connections.add(connection);
         return connection;
     }

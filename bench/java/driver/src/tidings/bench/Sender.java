@@ -9,10 +9,15 @@ import jakarta.jms.Message;
 import jakarta.jms.MessageConsumer;
 import jakarta.jms.MessageProducer;
 import jakarta.jms.Session;
+import jakarta.jms.XAConnection;
+import jakarta.jms.XASession;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.IntStream;
+import javax.transaction.xa.XAException;
+import org.apache.activemq.ActiveMQConnection;
+import org.apache.activemq.ScheduledMessage;
 
 /** One producer's session. It belongs to one thread. */
 final class Sender {
@@ -23,18 +28,25 @@ final class Sender {
     private final ByteBuffer body;
     private final List<String> propertyNames;
     private final List<MessageProducer> producers = new ArrayList<>();
+    /** The ActiveMQ client has no delivery delay, but a property that its brokers obey. */
+    private final boolean delaysByProperty;
     private Destination replyTo;
     private MessageConsumer replies;
 
     Sender(Job job, Connection connection) throws JMSException {
         this.job = job;
         body = job.newBody();
+        delaysByProperty = job.delayMilliseconds() > 0 && connection instanceof ActiveMQConnection;
         propertyNames = IntStream.range(0, job.properties()).mapToObj(i -> "property" + i).toList();
         boolean transacted = !job.nonPersistent() && List.of("pipelined", "transacted").contains(job.sending());
-        session = connection.createSession(
+        session = job.twoPhase() ? ((XAConnection) connection).createXASession() : connection.createSession(
                 transacted, transacted ? Session.SESSION_TRANSACTED : Session.AUTO_ACKNOWLEDGE);
         for (Job.Place target : job.targets()) {
-            producers.add(session.createProducer(target.in(session)));
+            MessageProducer producer = session.createProducer(target.in(session));
+            if (job.delayMilliseconds() > 0 && !delaysByProperty) {
+                producer.setDeliveryDelay(job.delayMilliseconds());
+            }
+            producers.add(producer);
         }
         if (job.sending().equals("request")) {
             replyTo = session.createTemporaryQueue();
@@ -44,13 +56,16 @@ final class Sender {
     }
 
     /** Sends the messages numbered from first to before end, and waits for whatever the job waits for. */
-    void send(long first, long end, long sent) throws JMSException {
+    void send(long first, long end, long sent) throws JMSException, XAException {
+        Branch branch = job.twoPhase() ? Branch.start(((XASession) session).getXAResource(), first, sent) : null;
         int mode = job.nonPersistent() ? DeliveryMode.NON_PERSISTENT : DeliveryMode.PERSISTENT;
         for (long number = first; number < end; number++) {
             int priority = job.priorities() ? (int) (number % PRIORITIES) : Message.DEFAULT_PRIORITY;
             producers.get((int) (number % producers.size())).send(compose(number, sent), mode, priority, 0);
         }
-        if (session.getTransacted()) {
+        if (branch != null) {
+            branch.commitInTwoPhases();
+        } else if (session.getTransacted()) {
             session.commit();
         }
         if (replies != null) {
@@ -72,6 +87,9 @@ final class Sender {
         }
         if (job.messageGroups() > 0) {
             message.setStringProperty("JMSXGroupID", Long.toString(number % job.messageGroups()));
+        }
+        if (delaysByProperty) {
+            message.setLongProperty(ScheduledMessage.AMQ_SCHEDULED_DELAY, job.delayMilliseconds());
         }
         for (String name : propertyNames) {
             message.setStringProperty(name, name);
