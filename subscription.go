@@ -37,6 +37,14 @@ func (s Scope) check() error {
 	return nil
 }
 
+// properties asks for the scope in an attach.
+func (s Scope) properties() amqp.Map {
+	if s == "" {
+		return nil
+	}
+	return amqp.Map{{Key: amqp.ScopeProperty, Value: string(s)}}
+}
+
 // A Subscription says what a consumer receives.
 type Subscription struct {
 	From Destination
@@ -108,9 +116,7 @@ func (s *Subscription) attachFrame(c *Conn) *amqp.Attach {
 	if s.browse {
 		request.SenderSettleMode = amqp.SendSettled
 	}
-	if s.Scope != "" {
-		request.Properties = append(request.Properties, amqp.Pair{Key: amqp.ScopeProperty, Value: string(s.Scope)})
-	}
+	request.Properties = s.Scope.properties()
 	if s.Exclusive {
 		request.Properties = append(request.Properties, amqp.Pair{Key: amqp.ExclusiveProperty, Value: true})
 	}
@@ -157,15 +163,16 @@ func (s *Subscription) source(c *Conn) *amqp.Terminus {
 }
 
 // Unsubscribe deletes a durable subscription and its backlog. It must have no consumer.
-func (c *Conn) Unsubscribe(ctx context.Context, name string) error {
-	if err := checkName(name); err != nil {
+// The name and scope are those that it was made with.
+func (c *Conn) Unsubscribe(ctx context.Context, name string, scope Scope) error {
+	if err := cmp.Or(checkName(name), scope.check()); err != nil {
 		return err
 	}
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	err := c.connected(ctx, func(s *socket) error {
 		// A link without a source finds the subscription, and closing the link deletes it.
-		request := &amqp.Attach{Name: name, Role: amqp.Receiver, Target: &amqp.Terminus{}}
+		request := &amqp.Attach{Name: name, Role: amqp.Receiver, Target: &amqp.Terminus{}, Properties: scope.properties()}
 		if c.dialer.ClientID == "" {
 			request.Name, request.DesiredCapabilities = name+"|global", []amqp.Symbol{amqp.Shared, amqp.Global}
 		}

@@ -34,6 +34,6 @@ func (c containerClient) Consumer(ctx context.Context, job *workload.Job, connec
 		if err != nil {
 			return err
 		}
-		return errors.Join(conn.Unsubscribe(ctx, source.Subscription), conn.Close())
+		return errors.Join(conn.Unsubscribe(ctx, source.Subscription, tidings.ScopeCluster), conn.Close())
 	}, container.Start(ctx)
 }

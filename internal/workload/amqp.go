@@ -142,7 +142,7 @@ func (a AMQP) Consumer(ctx context.Context, job *Job, connection int, inbox *Inb
 	return func() (err error) {
 		for index, consumer := range durable {
 			if err = errors.Join(err, consumer.Close()); err == nil && job.LastToLeave(connection, index) {
-				err = conn.Unsubscribe(ctx, job.Sources[index].Subscription)
+				err = conn.Unsubscribe(ctx, job.Sources[index].Subscription, "")
 			}
 		}
 		return errors.Join(err, conn.Close())

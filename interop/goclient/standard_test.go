@@ -186,12 +186,12 @@ func durableSubscription(t *testing.T, c standardCase) {
 	second := clienttest.DialWith(t, c.address, dialer)
 	consumer := second.Open(subscription)
 	assert.Equal(t, []string{"while away"}, second.Take(consumer, 1))
-	assert.ErrorIs(t, second.Unsubscribe(c.ctx, "all"), tidings.ErrInUse)
+	assert.ErrorIs(t, second.Unsubscribe(c.ctx, "all", ""), tidings.ErrInUse)
 	require.NoError(t, consumer.Close())
 
 	c.Put(c.topic, "discarded")
-	require.NoError(t, second.Unsubscribe(c.ctx, "all"))
-	assert.ErrorIs(t, second.Unsubscribe(c.ctx, "all"), tidings.ErrNotFound)
+	require.NoError(t, second.Unsubscribe(c.ctx, "all", ""))
+	assert.ErrorIs(t, second.Unsubscribe(c.ctx, "all", ""), tidings.ErrNotFound)
 	consumer = second.Open(subscription)
 	c.Put(c.topic, "fresh")
 	assert.Equal(t, []string{"fresh"}, second.Take(consumer, 1))
@@ -209,7 +209,7 @@ func sharedSubscriptions(t *testing.T, c standardCase) {
 		assert.ElementsMatch(t, []string{"x", "y"}, append(got, c.Take(a, 1)...))
 		require.NoError(t, a.Close())
 	}
-	require.NoError(t, c.Unsubscribe(c.ctx, "workers"))
+	require.NoError(t, c.Unsubscribe(c.ctx, "workers", ""))
 }
 
 func noLocal(t *testing.T, c standardCase) {
