@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tidings-mq/tidings"
 	"github.com/tidings-mq/tidings/internal/workload"
 )
 
@@ -38,7 +37,7 @@ Workloads:
 		Example: `  tidings bench
   tidings bench fanout selectors --duration 10s --url amqp://broker.example.com`,
 	}
-	connection, flags := addConnectFlags(command, "", tidings.DefaultURL), command.Flags()
+	connection, flags := addConnectFlags(command), command.Flags()
 	flags.DurationVar(&o.length, "duration", 3*time.Second, "how long the producers send, after a warm-up of a third of that")
 	flags.StringVar(&o.naming.Prefix, "prefix", "", "the start of every destination's name (default bench. and the time)")
 	flags.BoolVar(&o.naming.VirtualTopics, "virtual-topics", false, "fan out by virtual topics, as ActiveMQ Classic needs")

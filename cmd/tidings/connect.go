@@ -23,15 +23,14 @@ type connectFlags struct {
 	dialer                    tidings.Dialer
 }
 
-// addConnectFlags adds the flags, with a prefix before each name.
-func addConnectFlags(command *cobra.Command, prefix, url string) *connectFlags {
-	c := addLoginFlags(command, prefix)
-	command.Flags().StringVar(&c.url, prefix+"url", url, "the broker's AMQP `addresses`, with commas between them")
-	fromEnvironment(command.Flags(), prefix+"url")
+func addConnectFlags(command *cobra.Command) *connectFlags {
+	c := addLoginFlags(command, "")
+	command.Flags().StringVar(&c.url, "url", tidings.DefaultURL, "the broker's AMQP `addresses`, with commas between them")
+	fromEnvironment(command.Flags(), "url")
 	return c
 }
 
-// addLoginFlags adds the flags that HTTP needs too.
+// addLoginFlags adds the flags that HTTP needs too, with a prefix before each name.
 func addLoginFlags(command *cobra.Command, prefix string) *connectFlags {
 	c, flags := new(connectFlags), command.Flags()
 	flags.StringVar(&c.dialer.User, prefix+"user", "", "the `name` to log in with")

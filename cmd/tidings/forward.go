@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -29,8 +30,16 @@ type forwardCommand struct {
 	pool           int
 
 	activation listener.Activation
-	recipients []tidings.Destination
-	other      *tidings.Conn // to the recipients' broker, if it is another
+	recipients []recipient
+	// others are the connections to brokers other than the source's, by address.
+	others map[string]*tidings.Conn
+	stop   context.CancelCauseFunc
+}
+
+// A recipient is a destination on a broker, whose address is empty if it is the source's.
+type recipient struct {
+	to     tidings.Destination
+	broker string
 }
 
 func newForwardCommand() *cobra.Command {
@@ -40,20 +49,23 @@ func newForwardCommand() *cobra.Command {
 		Short: "Pass messages on, within any AMQP 1.0 broker or between two",
 		Long: `Pass each message from one endpoint on to all the others, until interrupted.
 
-Within a broker, receiving and sending are one transaction. With --to-url, a message is
-acknowledged only once the other broker has confirmed it, and it carries a duplicate key.
+A URI is an endpoint such as queue:orders on the broker at --url, or has its own broker in
+front: amqp://host/queue:orders. --user and its like log in to the source's broker, and
+--to-user and its like to any other.
+
+Within a broker, receiving and sending are one transaction. Between brokers, a message is
+acknowledged only once the other has confirmed it, and it carries a duplicate key.
 A message that a recipient refuses is retried, and at last dead-lettered at the source.
 
 A topic is read through a durable subscription that is named after the topic, the selector
 and the recipients. Name it yourself in --from if any of those may change.`,
 		Example: `  tidings forward --from 'topic:ep.orders?durableSubscriptionName=emails' --to queue:confirmations --to queue:shipments
-  tidings forward --url amqp://old-broker --to-url amqp://new-broker --from queue:orders --to queue:orders`,
+  tidings forward --from amqp://old-broker/queue:orders --to amqp://new-broker/queue:orders`,
 		Args: cobra.NoArgs,
 		RunE: f.run,
 	}
-	f.source, f.target = addConnectFlags(command, "", tidings.DefaultURL), addConnectFlags(command, "to-", "")
+	f.source, f.target = addConnectFlags(command), addLoginFlags(command, "to-")
 	flags := command.Flags()
-	flags.Lookup("to-url").Usage = "the `addresses` of the recipients' broker, if it is another [$TIDINGS_TO_URL]"
 	flags.StringVar(&f.from, "from", "", "the endpoint `URI` to consume")
 	flags.StringArrayVar(&f.to, "to", nil, "a recipient `URI`; repeat it for more")
 	flags.StringVar(&f.selector, "selector", "", "forward only what this JMS selector matches")
@@ -62,26 +74,57 @@ and the recipients. Name it yourself in --from if any of those may change.`,
 	return command
 }
 
+// brokerURI parts the addresses of a broker from the endpoint that follows them.
+var brokerURI = regexp.MustCompile(`^(amqps?://[^/]*(?:,\s*amqps?://[^/]*)*)(?:/([^/].*)?)?$`)
+
+// parseURI returns an endpoint and its broker. No error quotes the broker, whose
+// address may hold a password.
+func parseURI(flag, uri, defaultBroker string) (endpoint listener.Activation, broker string, err error) {
+	broker = defaultBroker
+	if before, _, _ := strings.Cut(uri, "?"); strings.Contains(before, "://") && strings.HasPrefix(uri, "amqp") {
+		parts := brokerURI.FindStringSubmatch(uri)
+		if parts == nil || parts[2] == "" {
+			return endpoint, "", fmt.Errorf("%s names a broker but no destination; write amqp://host/queue:NAME", flag)
+		}
+		broker, uri = parts[1], parts[2]
+	}
+	endpoint, err = listener.ParseEndpoint(uri)
+	return endpoint, broker, err
+}
+
 func (f *forwardCommand) prepare() (err error) {
-	if f.activation, err = listener.ParseEndpoint(f.from); err != nil {
+	defaultBroker := f.source.url
+	if f.activation, f.source.url, err = parseURI("--from", f.from, defaultBroker); err != nil {
 		return err
 	}
 	f.activation.Selector, f.activation.Concurrency = cmp.Or(f.selector, f.activation.Selector), cmp.Or(f.pool, f.activation.Concurrency)
 	for _, uri := range f.to {
-		endpoint, err := listener.ParseEndpoint(uri)
-		switch to := endpoint.Destination; {
+		endpoint, broker, err := parseURI("--to", uri, defaultBroker)
+		if broker == f.source.url {
+			broker = ""
+		}
+		switch r := (recipient{endpoint.Destination, broker}); {
 		case err != nil:
 			return err
-		case endpoint != listener.Activation{Destination: to}:
-			return fmt.Errorf("--to %s: a recipient takes no options", uri)
-		case to == f.activation.Destination && (f.target.url == "" || f.target.url == f.source.url):
-			return fmt.Errorf("forwarding %s to itself would never end; name another recipient, or another broker with --to-url", to)
-		case !slices.Contains(f.recipients, to):
-			f.recipients = append(f.recipients, to)
+		case endpoint != listener.Activation{Destination: r.to}:
+			return fmt.Errorf("--to %s: a recipient takes no options", r.to)
+		case r == recipient{to: f.activation.Destination}:
+			return fmt.Errorf("forwarding %s to itself would never end; name another recipient, or another broker as in amqp://host/%[1]s", r.to)
+		case !slices.Contains(f.recipients, r):
+			f.recipients = append(f.recipients, r)
 		}
 	}
-	slices.SortFunc(f.recipients, func(a, b tidings.Destination) int { return strings.Compare(a.String(), b.String()) })
 	return nil
+}
+
+// name is the same whatever the order of the recipients and wherever their brokers are.
+func (f *forwardCommand) name() string {
+	var names []string
+	for _, r := range f.recipients {
+		names = append(names, r.to.String())
+	}
+	slices.Sort(names)
+	return digest(f.activation.Destination, f.activation.Selector, names)
 }
 
 func (f *forwardCommand) run(command *cobra.Command, _ []string) error {
@@ -92,54 +135,68 @@ func (f *forwardCommand) run(command *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
+	ctx, stop := context.WithCancelCause(command.Context())
+	defer stop(nil)
+	f.stop, f.others = stop, map[string]*tidings.Conn{}
+	for _, r := range f.recipients {
+		if r.broker == "" || f.others[r.broker] != nil {
+			continue
+		}
+		other, err := f.dialOther(command, r.broker)
+		if err != nil {
+			return err
+		}
+		defer other.Close()
+		f.others[r.broker] = other
+	}
+
 	container := &listener.Container{Application: "forward", URL: f.source.url, Dialer: dialer, Log: dialer.Log}
-	forwarder := listener.Listener{
-		Name: digest(f.activation.Destination, f.activation.Selector, f.recipients), Activation: f.activation, Handler: f.withinBroker,
+	container.Add(listener.Listener{Name: f.name(), Activation: f.activation, Handler: f.forward})
+	if err = container.Run(ctx, forwardGrace); command.Context().Err() == nil {
+		err = errors.Join(err, context.Cause(ctx))
 	}
-	if f.target.url == "" {
-		container.Add(forwarder)
-		return container.Run(command.Context(), forwardGrace)
-	}
+	return err
+}
 
-	if dialer, err = f.target.newDialer(command); err != nil {
-		return err
+func (f *forwardCommand) dialOther(command *cobra.Command, broker string) (*tidings.Conn, error) {
+	dialer, err := f.target.newDialer(command)
+	if err != nil {
+		return nil, err
 	}
-	if f.other, err = dialer.Dial(command.Context(), f.target.url); err != nil {
-		return err
+	other, err := dialer.Dial(command.Context(), broker)
+	if err != nil {
+		return nil, err
 	}
-	defer f.other.Close()
-	// Once the other broker is gone for good, going on would only dead-letter the backlog.
-	ctx, stop := context.WithCancel(command.Context())
+	// Once that broker is gone for good, going on would only dead-letter the backlog.
 	go func() {
-		<-f.other.Done()
-		stop()
+		<-other.Done()
+		f.stop(other.Err())
 	}()
-	forwarder.Handler = f.betweenBrokers
-	container.Add(forwarder)
-	return errors.Join(container.Run(ctx, forwardGrace), f.other.Err())
+	return other, nil
 }
 
-func (f *forwardCommand) withinBroker(ctx context.Context, m *tidings.Message) error {
-	m = withoutDirectives(m)
-	for _, to := range f.recipients {
-		if err := listener.Send(ctx, to, m); err != nil {
-			return err
+func (f *forwardCommand) forward(ctx context.Context, m *tidings.Message) (err error) {
+	for _, r := range f.recipients {
+		if r.broker == "" {
+			err = listener.Send(ctx, r.to, withoutDirectives(m))
+		} else {
+			err = f.sendToOther(ctx, r, m)
+		}
+		if err != nil {
+			break
 		}
 	}
-	return nil
+	return err
 }
 
-func (f *forwardCommand) betweenBrokers(ctx context.Context, m *tidings.Message) error {
-	m = withoutDirectives(m)
-	for _, to := range f.recipients {
-		if m.ID != "" {
-			m.With(tidings.DuplicateKey, digest(f.activation.Destination, to, m.ID))
-		}
-		if err := listener.BeforeCommit(ctx, f.other.SendAsync(ctx, to, m).Wait); err != nil {
-			return err
-		}
+func (f *forwardCommand) sendToOther(ctx context.Context, r recipient, m *tidings.Message) error {
+	onward := withoutDirectives(m)
+	if m.ID != "" {
+		// A message that comes round again, as between two addresses of one broker, gets a
+		// new key. Under its old one it would be dropped, and so lost.
+		onward.With(tidings.DuplicateKey, digest(f.activation.Destination, r.to, m.ID, m.Property(tidings.DuplicateKey)))
 	}
-	return nil
+	return listener.BeforeCommit(ctx, f.others[r.broker].SendAsync(ctx, r.to, onward).Wait)
 }
 
 // withoutDirectives returns a copy without the orders that the source broker has

@@ -45,7 +45,7 @@ A message is acknowledged only once it is written. The exit code is 1 if --count
 		Args: cobra.ExactArgs(1),
 		RunE: r.run,
 	}
-	r.broker = addConnectFlags(command, "", tidings.DefaultURL)
+	r.broker = addConnectFlags(command)
 	flags := command.Flags()
 	flags.IntVarP(&r.count, "count", "n", 0, "stop after this many messages")
 	flags.DurationVar(&r.timeout, "timeout", 0, "stop when no message has come for this long")

@@ -76,7 +76,7 @@ Blank lines are skipped. Messages are persistent, and counted once the broker ha
 		Args: cobra.MinimumNArgs(1),
 		RunE: s.run,
 	}
-	s.broker = addConnectFlags(command, "", tidings.DefaultURL)
+	s.broker = addConnectFlags(command)
 	flags := command.Flags()
 	s.draft = addDraftFlags(flags)
 	s.attach(command)

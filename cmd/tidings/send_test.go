@@ -100,6 +100,7 @@ func TestMessagingMistakesAreUsageErrors(t *testing.T) {
 	useBroker(t, "")
 	for _, line := range []string{
 		"send topic: x", "send q x -p n:int=x", "send q x -p n", "receive q --count -1",
+		"forward --from amqp://u:secret@127.0.0.1:1 --to r", "forward --from amqp://127.0.0.1:1/q --to amqp://127.0.0.1:1/queue:q",
 		"forward --from q --to q", "forward --from q?nonsense=1 --to r", "forward --from q --to r?selector=a",
 	} {
 		code, _, _ := typeCommand(t, "", strings.Fields(line)...)

@@ -100,16 +100,16 @@ func bodiesOf(messages []*tidings.Message) (bodies []string) {
 }
 
 // forwardUnderKills runs `tidings forward` from the case's queue to two queues of the
-// target, and kills it again and again. Each queue must get each message once.
-func forwardUnderKills(t *testing.T, c standardCase, target *clienttest.Client, flags ...string) {
+// target, whose URIs start with prefix, and kills it again and again. Each queue must get
+// each message once.
+func forwardUnderKills(t *testing.T, c standardCase, target *clienttest.Client, prefix string) {
 	first, second := tidings.Queue(c.queue.Name+"-first"), tidings.Queue(c.queue.Name+"-second")
 	numbers := clienttest.Numbers(crashes * 1000)
 	consumer := target.Open(tidings.Subscription{From: first})
 	require.NoError(t, c.Send(c.ctx, c.queue, tidings.Text("not selected").With("stays", true)))
-	forward := testrig.StartProcess(t, testrig.Binary(t), append([]string{
-		"forward", "--url", c.address, "--from", c.queue.String(), "--to", first.String(), "--to", second.String(),
-		"--selector", "stays IS NULL", "--pool", "2",
-	}, flags...)...)
+	forward := testrig.StartProcess(t, testrig.Binary(t),
+		"forward", "--url", c.address, "--from", c.queue.String(), "--to", prefix+first.String(), "--to", prefix+second.String(),
+		"--selector", "stays IS NULL", "--pool", "2")
 
 	var got []string
 	for part := range slices.Chunk(numbers, len(numbers)/crashes) {
@@ -134,11 +134,11 @@ func forwardUnderKills(t *testing.T, c standardCase, target *clienttest.Client, 
 }
 
 func forwardWithinTheBroker(t *testing.T, c standardCase) {
-	forwardUnderKills(t, c, c.Client)
+	forwardUnderKills(t, c, c.Client, "")
 	assert.Equal(t, []string{"not selected"}, c.Rest(c.queue))
 }
 
 func forwardIntoTidings(t *testing.T, c standardCase) {
 	target := testrig.StartBroker(t, "")
-	forwardUnderKills(t, c, clienttest.Dial(t, target.AMQP), "--to-url", target.AMQP)
+	forwardUnderKills(t, c, clienttest.Dial(t, target.AMQP), "amqp://"+target.AMQP+"/")
 }
