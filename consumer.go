@@ -176,7 +176,10 @@ func (k *Consumer) Pause(ctx context.Context) error {
 	defer k.conn.mutex.Unlock()
 	k.paused = true
 	err := k.drain(ctx)
-	k.releasePrefetched()
+	// While the broker has credit, later messages would overtake those given back.
+	if err == nil && k.paused {
+		k.releasePrefetched()
+	}
 	return err
 }
 

@@ -37,6 +37,8 @@ type consumer struct {
 	deliveryCount, credit uint32
 	lastTag, allowed      uint64
 	unsettled             int
+	// suspectUpTo is the last tag whose acknowledgement the client may have skipped.
+	suspectUpTo uint64
 
 	// drain is the client's latest wish. The engine runs one drain at a time: draining
 	// is set while it does, and outdated if a flow has come in the meantime.
@@ -146,6 +148,9 @@ func (k *consumer) resume() {
 func (k *consumer) translate(event *engine.Event) {
 	switch event.Kind {
 	case engine.Delivered:
+		if event.Tag <= k.lastTag {
+			return // It was recalled.
+		}
 		k.lastTag = event.Tag
 		k.deliver(event)
 		if k.allowed < k.lastTag+uint64(min(k.credit, lookahead/2)) {
@@ -174,7 +179,8 @@ func (k *consumer) drained() {
 func (k *consumer) deliver(event *engine.Event) {
 	c := k.session.connection
 	if k.credit == 0 {
-		k.engine.Settle(engine.Release, nil, "", event.Tag)
+		k.lastTag = k.engine.Recall(event.Tag)
+		k.allowed = k.lastTag
 		return
 	}
 	m, err := c.engine.Load(event)

@@ -59,6 +59,7 @@ func newCoordinator(l *link, p, reply *wire.Attach) *coordinator {
 	o := &coordinator{l.session.connection, map[*transaction]struct{}{}, wire.TransactionRollback}
 	if strings.HasPrefix(p.Name, qpidLink) {
 		o.rolledBack = wire.PreconditionFailed
+		l.session.suspectSkips()
 	}
 	return o
 }

@@ -132,3 +132,16 @@ func TestAHandleOrChannelMayBeReusedBeforeItsAnswer(t *testing.T) {
 	expect[*wire.Attach](p)
 	p.expectTexts("0")
 }
+
+func TestCreditTakenBackAgainAndAgainKeepsTheOrderAndCountsNothing(t *testing.T) {
+	p := connect(t, tidingstest.Start(t))
+	const count = 50
+	p.fill("q", count)
+	handle := p.receiver("q")
+	for n := range uint32(count) {
+		p.write(p.credit(handle, n, 10, false), p.credit(handle, n, 1, false))
+		body, failures := p.receive()
+		assert.Equal(t, []any{fmt.Sprint(n), uint32(0)}, []any{body, failures})
+		p.write(&wire.Disposition{Role: wire.Receiver, First: n, Last: n, Settled: true, State: wire.State{Outcome: wire.Accepted}})
+	}
+}

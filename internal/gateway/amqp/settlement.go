@@ -111,6 +111,9 @@ func (d delivery) judge(id uint32, state *wire.State) verdict {
 		if t, err := k.session.connection.transaction(transactionID); err == nil {
 			v.outcome, v.tx = engine.Accept, t.Tx
 			t.accepted = append(t.accepted, acceptedDelivery{d, id})
+			if k.returnSkipped(d.tag); d.tag == takenBack {
+				t.Doom(errTakenBack)
+			}
 		}
 	case state.Outcome == wire.Rejected:
 		v.outcome, v.cause = engine.Reject, "rejected by the consumer"
