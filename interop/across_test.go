@@ -13,6 +13,7 @@ import (
 // TestAcrossProtocols runs the ActiveMQ client, Qpid JMS and stomp.py together. Each
 // describes what it sends and what it receives, in the same words.
 func TestAcrossProtocols(t *testing.T) {
+	t.Parallel()
 	const (
 		headers    = " priority=7 persistent=true "
 		properties = " reply-to=/topic/answers JMSXGroupID=g JMSXGroupSeq=3 aBoolean=boolean:true aByte=byte:-1 " +

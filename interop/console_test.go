@@ -19,6 +19,7 @@ routes:
 `
 
 func TestConsole(t *testing.T) {
+	t.Parallel()
 	testrig.Need(t, "chromium", "Chromium")
 	b := testrig.StartBroker(t, consoleConfig)
 	assert.Zero(t, startScript(t, b, node(t), "--test", "--test-reporter=spec", "node/console.test.js").Wait())

@@ -58,6 +58,7 @@ func (c *goAMQP) accept(from *amqp.Receiver) *amqp.Message {
 }
 
 func TestGoAMQP(t *testing.T) {
+	t.Parallel()
 	b := testrig.StartBroker(t, "")
 	for name, scenario := range map[string]func(*testing.T, *goAMQP){
 		"the bare message is untouched":      goAMQPBareMessage,

@@ -8,6 +8,7 @@ import (
 
 // TestOpenWire runs the Java cases through the ActiveMQ 6 client.
 func TestOpenWire(t *testing.T) {
+	t.Parallel()
 	jvm := testrig.StartJVM(t, "jakarta")
 	jvm.Run(t, "tight", "jms", "activemq", "faults", "frameworks", "sharing")
 	jvm.Run(t, "loose", "jms", "activemq")
@@ -16,6 +17,7 @@ func TestOpenWire(t *testing.T) {
 
 // TestOpenWireClassic runs a smaller suite through the ActiveMQ 5 client.
 func TestOpenWireClassic(t *testing.T) {
+	t.Parallel()
 	jvm := testrig.StartJVM(t, "javax")
 	jvm.Run(t, "tight", "classic")
 	jvm.Run(t, "loose", "classic")
@@ -24,5 +26,6 @@ func TestOpenWireClassic(t *testing.T) {
 // TestOpenWireOrders publishes 100,000 orders while the broker and the instances
 // of the application are killed in turn.
 func TestOpenWireOrders(t *testing.T) {
+	t.Parallel()
 	testrig.StartJVM(t, "jakarta").Run(t, "failover", "orders")
 }

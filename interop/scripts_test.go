@@ -32,6 +32,7 @@ func startScript(t *testing.T, b *testrig.Broker, command ...string) *testrig.Pr
 }
 
 func TestScriptClients(t *testing.T) {
+	t.Parallel()
 	b := testrig.StartBroker(t, "websocket-origins: [shop.example]")
 	for name, file := range map[string]string{"stomp.py": "test_stomp.py", "python-qpid-proton": "test_proton.py"} {
 		t.Run(name, func(t *testing.T) {
@@ -46,6 +47,7 @@ func TestScriptClients(t *testing.T) {
 }
 
 func TestScriptExamples(t *testing.T) {
+	t.Parallel()
 	for file, interpreter := range map[string]func(*testing.T) string{
 		"python/example_stomp.py": python, "python/example_amqp.py": python,
 		"node/example_amqp.js": node, "node/example_websocket.js": node,
@@ -59,5 +61,6 @@ func TestScriptExamples(t *testing.T) {
 }
 
 func TestJavaExamplesAndProtonJ2(t *testing.T) {
+	t.Parallel()
 	testrig.StartJVM(t, "jakarta").Run(t, "qpid", "connecting", "protonj2")
 }
