@@ -54,11 +54,11 @@ func TestAcrossProtocols(t *testing.T) {
 }
 
 func runAgents(t *testing.T) (reports map[string]string) {
-	interpreter := python(t)
+	interpreter := testrig.Python(t)
 	b := testrig.StartBroker(t, "subscriptions: {workers: {topic: jobs}}")
 	agents := []*testrig.Process{
 		testrig.StartJava(t, "jakarta", "tidings.across.Agent", b.OpenWire, b.AMQP),
-		startScript(t, b, interpreter, "python/across_agent.py"),
+		testrig.StartScript(t, b, interpreter, "python/across_agent.py"),
 	}
 	reports = map[string]string{}
 	for _, agent := range agents {

@@ -22,5 +22,5 @@ func TestConsole(t *testing.T) {
 	t.Parallel()
 	testrig.Need(t, "chromium", "Chromium")
 	b := testrig.StartBroker(t, consoleConfig)
-	assert.Zero(t, startScript(t, b, node(t), "--test", "--test-reporter=spec", "node/console.test.js").Wait())
+	assert.Zero(t, testrig.StartScript(t, b, testrig.NodeJS(t), "--test", "--test-reporter=spec", "node/console.test.js").Wait())
 }

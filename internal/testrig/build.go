@@ -33,6 +33,14 @@ func Binary(t testing.TB) string {
 	return path
 }
 
+// BinaryWith builds a tidings binary with a build tag, and returns its path.
+func BinaryWith(t testing.TB, tag string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "tidings-"+tag)
+	require.NoError(t, runIn(Root(t), "go", "build", "-tags", tag, "-o", path, "./cmd/tidings"))
+	return path
+}
+
 var findRoot = sync.OnceValues(func() (string, error) {
 	goMod, err := exec.Command("go", "env", "GOMOD").Output()
 	return filepath.Dir(strings.TrimSpace(string(goMod))), err

@@ -1,7 +1,6 @@
 package testrig
 
 import (
-	"io"
 	"net"
 	"sync"
 	"testing"
@@ -10,7 +9,7 @@ import (
 )
 
 // A Proxy relays TCP connections to a server, and breaks them on request. Each
-// fault touches only the connections that are open at the time.
+// fault but Hold touches only the connections that are open at the time.
 type Proxy struct {
 	// Address is the host:port for clients to dial.
 	Address string
@@ -18,6 +17,7 @@ type Proxy struct {
 	mutex   sync.Mutex
 	resumed *sync.Cond
 	relays  []*relay
+	holding bool
 }
 
 // A relay is one connection. Its flags are guarded by the proxy's mutex.
@@ -39,6 +39,7 @@ func StartProxy(t testing.TB, server string) *Proxy {
 		_ = listener.Close()
 		accepting.Wait()
 		p.Cut()
+		p.Release()
 		relaying.Wait()
 	})
 	return p
@@ -66,6 +67,19 @@ func (p *Proxy) Stall() { p.each(func(r *relay) { r.stalled = true }) }
 
 // Resume undoes Stall.
 func (p *Proxy) Resume() { p.each(func(r *relay) { r.stalled = false }) }
+
+// Hold is a partition: nothing passes either way, on old connections or new, and neither end is told.
+func (p *Proxy) Hold() { p.setHolding(true) }
+
+// Release undoes Hold. What was held arrives late, unless the connections were Cut.
+func (p *Proxy) Release() { p.setHolding(false) }
+
+func (p *Proxy) setHolding(holding bool) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.holding = holding
+	p.resumed.Broadcast()
+}
 
 func (p *Proxy) each(change func(*relay)) {
 	p.mutex.Lock()
@@ -98,7 +112,7 @@ func (p *Proxy) accept(listener net.Listener, address string, relaying *sync.Wai
 
 // passRequests copies from the client until either end fails or closes.
 func (p *Proxy) passRequests(r *relay) {
-	_, _ = io.Copy(r.server, r.client)
+	p.pass(r.server, r.client, func() bool { return p.holding })
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	if !r.stranded {
@@ -109,18 +123,23 @@ func (p *Proxy) passRequests(r *relay) {
 // passReplies copies from the server, pausing while the relay is stalled.
 func (p *Proxy) passReplies(r *relay) {
 	defer r.client.Close()
+	p.pass(r.client, r.server, func() bool { return p.holding || r.stalled })
+}
+
+// pass copies until either socket fails. Bytes, and the end of them, wait while paused says so under the mutex.
+func (p *Proxy) pass(to, from net.Conn, paused func() bool) {
 	buffer := make([]byte, 32<<10)
 	for {
-		n, err := r.server.Read(buffer)
-		if err != nil {
-			return
-		}
+		n, err := from.Read(buffer)
 		p.mutex.Lock()
-		for r.stalled {
+		for paused() {
 			p.resumed.Wait()
 		}
 		p.mutex.Unlock()
-		if _, err := r.client.Write(buffer[:n]); err != nil {
+		if err != nil {
+			return
+		}
+		if _, err := to.Write(buffer[:n]); err != nil {
 			return
 		}
 	}
