@@ -96,7 +96,8 @@ func (s *sender) transfer(p *Confirmation) {
 		return
 	}
 	if limit := l.answer.MaxMessageSize; limit > 0 && uint64(len(*p.payload)) > limit {
-		p.resolve(fail(ErrLimit, "the message has %d bytes and the broker takes %d; split it, or raise the broker's limit", len(*p.payload), limit))
+		p.resolve(fail(ErrLimit, "the message has %d bytes and the broker takes %d; split it, or raise limits.message-size",
+			len(*p.payload), limit))
 		return
 	}
 	delivery := amqp.Delivery{Handle: l.request.Handle, Payload: *p.payload}

@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	maxFrameBytes   = 64 << 10
+	// maxFrameBytes leaves room for the broker's echo of any subscription.
+	maxFrameBytes   = 1 << 20
 	readBufferBytes = 256 << 10
 	// What can wait is written after lazyDelay, or once there are lazyBytes of it.
 	lazyDelay = time.Millisecond
@@ -172,6 +173,9 @@ func (s *socket) readAll() error {
 func (s *socket) fill() error {
 	if err := s.stream.SetReadDeadline(time.Now().Add(s.conn.dialer.Timeout)); err != nil {
 		return err
+	}
+	if len(s.unread) == len(s.buffer) {
+		s.buffer = make([]byte, maxFrameBytes)
 	}
 	kept := copy(s.buffer, s.unread)
 	n, err := s.stream.Read(s.buffer[kept:])

@@ -78,6 +78,8 @@ func (s *Subscription) check(d *Dialer) error {
 	switch {
 	case !s.From.Kind.valid() || s.From.IsZero() && !s.From.Kind.temporary():
 		return invalid("From needs a name and a kind; use Queue or Topic")
+	case len(s.From.Name)+len(s.Name)+len(s.Selector) > maxFrameBytes/2:
+		return fail(ErrLimit, "a subscription's names and selector may have %d bytes together", maxFrameBytes/2)
 	case s.Prefetch < 0:
 		return invalid("prefetch %d is negative", s.Prefetch)
 	case (named || s.Name != "") && s.From.Kind != KindTopic:

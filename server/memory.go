@@ -1,14 +1,10 @@
 package server
 
 import (
-	"cmp"
-	"math"
 	"os"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
-
-	"github.com/KimMachineGun/automemlimit/memlimit"
 )
 
 const (
@@ -21,18 +17,7 @@ const (
 	smallestHeapGoal = 4 << 20
 )
 
-// memoryLimit returns the bytes that the broker should stay within: limits.memory,
-// else GOMEMLIMIT, else what its container allows, else all that the machine has.
-func memoryLimit(c *Config) int64 {
-	if c.Limits.Memory > 0 {
-		return int64(c.Limits.Memory)
-	}
-	if limit := debug.SetMemoryLimit(-1); limit < math.MaxInt64 && os.Getenv("GOMEMLIMIT") != "" {
-		return limit
-	}
-	limit, _ := memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem)() // 0 if neither is known
-	return int64(min(cmp.Or(limit, math.MaxInt64), math.MaxInt64))
-}
+func memoryLimit(c *Config) int64 { return c.MemoryLimit() }
 
 // cacheBytes sizes each of the journal's two stores of message bodies. More than
 // the ceiling gains little, since the system caches the files too.

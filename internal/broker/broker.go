@@ -24,6 +24,8 @@ type Settings struct {
 	// Factories are in the order in which they claim a user.
 	Factories []Factory
 	Limits    Limits
+	// SpoolDirectory is where large messages wait for slow consumers.
+	SpoolDirectory string
 }
 
 // Limits bound what one connection can ask of the broker. A zero field has its default.
@@ -37,6 +39,13 @@ type Limits struct {
 	// LoginTimeout and LoginBytes are what a client may spend before it logs in.
 	LoginTimeout time.Duration
 	LoginBytes   int
+	// InflatedBytes bounds a compressed body. The default is MessageBytes.
+	InflatedBytes int
+	// StallTimeout is how long a sender may pause in a large message while others wait.
+	StallTimeout time.Duration
+	// MemoryBytes is what the process may use. The budgets and the default of
+	// MessageBytes follow from it.
+	MemoryBytes int64
 }
 
 // DefaultLimits are set above what applications bring.
@@ -46,15 +55,22 @@ var DefaultLimits = Limits{
 	Connections:  50_000,
 	LoginTimeout: 30 * time.Second,
 	LoginBytes:   128 << 10,
+	StallTimeout: 10 * time.Second,
+	MemoryBytes:  1 << 30,
 }
 
 func (l Limits) withDefaults() Limits {
+	memory := cmp.Or(l.MemoryBytes, DefaultLimits.MemoryBytes)
+	message := cmp.Or(l.MessageBytes, int(min(int64(DefaultLimits.MessageBytes), memory/messageShare)))
 	return Limits{
-		MessageBytes: cmp.Or(l.MessageBytes, DefaultLimits.MessageBytes),
-		HeaderBytes:  cmp.Or(l.HeaderBytes, DefaultLimits.HeaderBytes),
-		Connections:  cmp.Or(l.Connections, DefaultLimits.Connections),
-		LoginTimeout: cmp.Or(l.LoginTimeout, DefaultLimits.LoginTimeout),
-		LoginBytes:   cmp.Or(l.LoginBytes, DefaultLimits.LoginBytes),
+		MessageBytes:  message,
+		InflatedBytes: cmp.Or(l.InflatedBytes, message),
+		MemoryBytes:   memory,
+		StallTimeout:  cmp.Or(l.StallTimeout, DefaultLimits.StallTimeout),
+		HeaderBytes:   cmp.Or(l.HeaderBytes, DefaultLimits.HeaderBytes),
+		Connections:   cmp.Or(l.Connections, DefaultLimits.Connections),
+		LoginTimeout:  cmp.Or(l.LoginTimeout, DefaultLimits.LoginTimeout),
+		LoginBytes:    cmp.Or(l.LoginBytes, DefaultLimits.LoginBytes),
 	}
 }
 
@@ -68,6 +84,9 @@ const (
 // A Broker admits clients to an engine. It outlasts both reloads and the engine,
 // which is opened anew after a journal failure. Its methods are goroutine-safe.
 type Broker struct {
+	// Arriving and Leaving bound the memory of large messages on their way.
+	Arriving, Leaving Budget
+
 	log      *slog.Logger
 	warnings *rate.Limiter
 	logins   *loginGate
@@ -105,6 +124,7 @@ func (b *Broker) SetEngine(e *engine.Engine) { b.engine.Store(e) }
 // permissions now, are disconnected; the others keep the factory they have.
 func (b *Broker) Configure(s Settings) {
 	s.Limits = s.Limits.withDefaults()
+	b.sizeBudgets(s.Limits.MemoryBytes)
 	next := &rules{Settings: s, accounts: map[string]*account{}}
 	for _, user := range s.Users {
 		next.accounts[user.Name] = &account{User: user}

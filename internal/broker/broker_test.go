@@ -119,7 +119,9 @@ func TestParallelGuessesQueueAndThenAreRefusedUnseen(t *testing.T) {
 }
 
 func TestFactoryIsClaimedByListenerThenNameThenUser(t *testing.T) {
-	factory := func(name string, users ...string) Factory { return Factory{engine.Factory{Name: name}, users} }
+	factory := func(name string, users ...string) Factory {
+		return Factory{Factory: engine.Factory{Name: name}, Users: users}
+	}
 	r := &rules{Settings: Settings{Factories: []Factory{
 		factory("a", "shop"), factory("b", "shop", "audit"), factory(DefaultFactory), factory("public"),
 	}}}

@@ -14,8 +14,9 @@ import (
 
 const (
 	// maxMessageSize leaves room within the 32-bit lengths of the protocols.
-	maxMessageSize = 1 << 30
-	minMemory      = 32 << 20
+	maxMessageSize   = 1 << 30
+	maxSelectorDepth = 10_000
+	minMemory        = 32 << 20
 )
 
 // Check reports every value that makes no sense, alone or with the others. Each
@@ -39,10 +40,15 @@ func (c *Config) Check() error {
 }
 
 func (c *Config) checkLimits(r *report) {
-	for k, size := range map[key]Size{"limits.message-size": c.Limits.MessageSize, "limits.header-size": c.Limits.HeaderSize} {
+	for k, size := range map[key]Size{
+		"limits.message-size": c.Limits.MessageSize, "limits.header-size": c.Limits.HeaderSize, "limits.inflated-size": c.Limits.InflatedSize,
+	} {
 		if size > maxMessageSize {
 			r.addf(k, "%v is more than the protocols can carry; set at most %v", size, Size(maxMessageSize))
 		}
+	}
+	if depth := c.Limits.SelectorDepth; depth > maxSelectorDepth {
+		r.addf("limits.selector-depth", "%d could exhaust the stack; set at most %d", depth, maxSelectorDepth)
 	}
 	for k, limit := range map[key]struct{ size, least Size }{
 		"limits.store":  {c.Limits.Store, disk.MinStoreBytes},
@@ -172,7 +178,7 @@ func (c *Config) checkRoutes(r *report) {
 }
 
 func checkSelector(r *report, owner key, text string) bool {
-	_, err := selector.Parse(text, selector.Options{})
+	_, err := selector.Parse(text, selector.Options{Trusted: true})
 	r.add(owner.child("selector"), err)
 	return err == nil
 }

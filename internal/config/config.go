@@ -128,9 +128,15 @@ type VirtualTopic struct {
 type Limits struct {
 	MessageSize         Size     `yaml:"message-size,omitempty"`
 	HeaderSize          Size     `yaml:"header-size,omitempty"`
+	InflatedSize        Size     `yaml:"inflated-size,omitempty"`
+	SelectorSize        Size     `yaml:"selector-size,omitempty"`
+	SelectorDepth       int      `yaml:"selector-depth,omitempty"`
+	XMLSize             Size     `yaml:"xml-size,omitempty"`
+	XMLDepth            int      `yaml:"xml-depth,omitempty"`
 	Connections         int      `yaml:"connections,omitempty"`
 	LoginTimeout        Duration `yaml:"login-timeout,omitempty"`
 	LoginSize           Size     `yaml:"login-size,omitempty"`
+	StallTimeout        Duration `yaml:"stall-timeout,omitempty"`
 	Destinations        int      `yaml:"destinations,omitempty"`
 	Consumers           int      `yaml:"consumers,omitempty"`
 	TransactionMessages int      `yaml:"transaction-messages,omitempty"`

@@ -78,7 +78,8 @@ func TestEveryKeyReachesItsSetting(t *testing.T) {
 		Limits:             engine.Limits{Consumers: 9},
 	}, c.Engine())
 	assert.Equal(t, broker.Settings{
-		Limits: broker.Limits{MessageBytes: 3 << 19},
+		SpoolDirectory: c.DataDirectory(),
+		Limits:         broker.Limits{MessageBytes: 3 << 19, MemoryBytes: c.MemoryLimit()},
 		Factories: []broker.Factory{{Users: []string{"integration"}, Target: broker.Target{Engine: broker.MainEngine}, Factory: engine.Factory{
 			Name: "integration", ShareDurable: engine.ShareAlways, ShareNonDurable: engine.ShareInCluster,
 			Cluster: "servers", Scope: engine.ScopeInstance, Linger: 30 * time.Second,

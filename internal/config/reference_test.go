@@ -15,6 +15,7 @@ import (
 
 	"github.com/tidings-mq/tidings/internal/broker"
 	"github.com/tidings-mq/tidings/internal/engine"
+	"github.com/tidings-mq/tidings/internal/selector"
 )
 
 func readPage(t *testing.T, name string) string {
@@ -59,6 +60,11 @@ func TestReferenceListsEveryKeyWithItsDefault(t *testing.T) {
 		"limits.connections":          broker.DefaultLimits.Connections,
 		"limits.login-timeout":        Duration(broker.DefaultLimits.LoginTimeout),
 		"limits.login-size":           Size(broker.DefaultLimits.LoginBytes),
+		"limits.stall-timeout":        Duration(broker.DefaultLimits.StallTimeout),
+		"limits.selector-size":        Size(selector.DefaultLimits.TextBytes),
+		"limits.selector-depth":       selector.DefaultLimits.Nesting,
+		"limits.xml-size":             Size(selector.DefaultLimits.XMLBytes),
+		"limits.xml-depth":            selector.DefaultLimits.XMLDepth,
 		"limits.destinations":         engine.DefaultLimits.Destinations,
 		"limits.consumers":            engine.DefaultLimits.Consumers,
 		"limits.transaction-messages": engine.DefaultLimits.TransactionMessages,

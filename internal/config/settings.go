@@ -10,6 +10,7 @@ import (
 	"github.com/tidings-mq/tidings/internal/broker"
 	"github.com/tidings-mq/tidings/internal/engine"
 	"github.com/tidings-mq/tidings/internal/message"
+	"github.com/tidings-mq/tidings/internal/selector"
 )
 
 // Engine returns the settings that concern destinations and messages.
@@ -22,6 +23,10 @@ func (c *Config) Engine() engine.Settings {
 			Consumers:           c.Limits.Consumers,
 			TransactionMessages: c.Limits.TransactionMessages,
 			DuplicateKeys:       c.Limits.DuplicateKeys,
+			Selectors: selector.Limits{
+				TextBytes: int(c.Limits.SelectorSize), Nesting: c.Limits.SelectorDepth,
+				XMLBytes: int(c.Limits.XMLSize), XMLDepth: c.Limits.XMLDepth,
+			},
 		},
 	}
 	for pattern, queue := range sorted(c.Queues) {
@@ -80,12 +85,16 @@ func (v VirtualTopic) rule() engine.VirtualTopic {
 func (c *Config) Broker() broker.Settings {
 	s := broker.Settings{
 		AllowAnonymous: c.AllowAnonymous,
+		SpoolDirectory: c.DataDirectory(),
 		Limits: broker.Limits{
-			MessageBytes: int(c.Limits.MessageSize),
-			HeaderBytes:  int(c.Limits.HeaderSize),
-			Connections:  c.Limits.Connections,
-			LoginTimeout: time.Duration(c.Limits.LoginTimeout),
-			LoginBytes:   int(c.Limits.LoginSize),
+			MessageBytes:  int(c.Limits.MessageSize),
+			HeaderBytes:   int(c.Limits.HeaderSize),
+			Connections:   c.Limits.Connections,
+			LoginTimeout:  time.Duration(c.Limits.LoginTimeout),
+			LoginBytes:    int(c.Limits.LoginSize),
+			InflatedBytes: int(c.Limits.InflatedSize),
+			StallTimeout:  time.Duration(c.Limits.StallTimeout),
+			MemoryBytes:   c.MemoryLimit(),
 		},
 	}
 	for name, u := range sorted(c.Users) {

@@ -16,6 +16,8 @@ type timer struct {
 	at    int64
 	order uint64
 	fire  func()
+	// steady marks a wait, which moves with a step of the clock.
+	steady bool
 }
 
 func timerBefore(a, b *timer) bool {

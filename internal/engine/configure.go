@@ -18,25 +18,26 @@ const DefaultDuplicateWindow = 10 * time.Minute
 
 // Check reports the first thing wrong with the settings.
 func (s Settings) Check() error {
+	trusted := selector.Options{Trusted: true}
 	for _, rule := range s.Subscriptions {
-		_, err := selectorText{text: rule.Selector}.parse()
+		_, err := selectorText{text: rule.Selector}.parse(trusted)
 		if err == nil && rule.Correlate != "" {
-			_, err = selector.ParseKey(rule.Correlate)
+			_, err = selector.ParseKey(rule.Correlate, trusted)
 		}
 		if err != nil {
 			return fmt.Errorf("subscription %q: %w", rule.Name, err)
 		}
 	}
-	if _, err := compileRoutes(s.Routes); err != nil {
+	if _, err := compileRoutes(s.Routes, trusted); err != nil {
 		return err
 	}
 	return s.withDefaults().checkCycles()
 }
 
-func compileRoutes(routes []Route) ([]*route, error) {
+func compileRoutes(routes []Route, o selector.Options) ([]*route, error) {
 	var compiled []*route
 	for _, r := range routes {
-		s, err := selectorText{text: r.Selector}.parse()
+		s, err := selectorText{text: r.Selector}.parse(o)
 		if err != nil {
 			return nil, fmt.Errorf("route from %s: %w", r.From, err)
 		}
@@ -98,6 +99,7 @@ func (s Settings) withDefaults() Settings {
 		Consumers:           cmp.Or(s.Limits.Consumers, DefaultLimits.Consumers),
 		TransactionMessages: cmp.Or(s.Limits.TransactionMessages, DefaultLimits.TransactionMessages),
 		DuplicateKeys:       cmp.Or(s.Limits.DuplicateKeys, DefaultLimits.DuplicateKeys),
+		Selectors:           s.Limits.Selectors,
 	}
 	s.Queues = slices.Clone(s.Queues)
 	slices.SortStableFunc(s.Queues, func(a, b QueueRule) int { return message.CompareSpecificity(a.Pattern, b.Pattern) })
@@ -121,11 +123,12 @@ func (e *Engine) adopt(s Settings) (err error) {
 		return err
 	}
 	if e.settings.SubscriptionExpiry == 0 {
-		e.expiringSince = e.now
+		e.expiringSince = e.steady()
 	}
 	e.settings = s.withDefaults()
 	e.layout++
-	e.routes, err = compileRoutes(s.Routes)
+	e.selectorLimits.Store(&s.Limits.Selectors)
+	e.routes, err = compileRoutes(s.Routes, e.trusted())
 	return err
 }
 
@@ -172,8 +175,8 @@ func (e *Engine) declareSubscriptions() error {
 		}
 	}
 	for _, rule := range e.settings.Subscriptions {
-		s := &subscription{identity: identity{name: rule.Name, durable: true}, shared: true, idleSince: e.now}
-		filter, err := selectorText{text: rule.Selector}.parse()
+		s := &subscription{identity: identity{name: rule.Name, durable: true}, shared: true, idleSince: e.steady()}
+		filter, err := selectorText{text: rule.Selector}.parse(e.trusted())
 		if err != nil {
 			return err
 		}

@@ -140,16 +140,16 @@ func (k *Consumer) hand(f flight) uint64 {
 	e := k.conn.engine
 	k.tag++
 	if k.flights.size == 0 {
-		k.oldestSince = e.now
+		k.oldestSince = e.steady()
 	}
 	k.flights.put(k.tag, f)
 	if f.onTrial() {
 		k.trial, k.trialTimer.fire = k.tag, k.wake
-		e.setTimer(&k.trialTimer, e.now+trialTime.Milliseconds())
+		e.startTimer(&k.trialTimer, trialTime)
 	}
 	if deadline := f.queue.policy.AckDeadline; deadline > 0 && k.deadlineTimer.at == 0 {
 		k.deadlineTimer.fire = func() { k.enforceDeadline(deadline) }
-		e.setTimer(&k.deadlineTimer, k.oldestSince+deadline.Milliseconds())
+		e.setSteadyTimer(&k.deadlineTimer, k.oldestSince+deadline.Milliseconds())
 	}
 	return k.tag
 }
@@ -162,8 +162,8 @@ func (k *Consumer) enforceDeadline(deadline time.Duration) {
 	if oldest == nil {
 		return
 	}
-	if at := k.oldestSince + deadline.Milliseconds(); at > e.now {
-		e.setTimer(&k.deadlineTimer, at)
+	if at := k.oldestSince + deadline.Milliseconds(); at > e.steady() {
+		e.setSteadyTimer(&k.deadlineTimer, at)
 		return
 	}
 	k.dismiss(Lost, Refuse(ErrIllegalState,
@@ -174,7 +174,7 @@ func (k *Consumer) enforceDeadline(deadline time.Duration) {
 func (k *Consumer) withdraw(tag uint64) (flight, bool) {
 	e := k.conn.engine
 	if oldest := k.flights.first(); oldest != nil && oldest.key == tag {
-		k.oldestSince = e.now
+		k.oldestSince = e.steady()
 	}
 	if tag == k.trial && k.trialTimer.at != 0 {
 		e.stopTimer(&k.trialTimer)

@@ -107,7 +107,7 @@ func (c *Conn) hasSent(o Origin) bool {
 
 func (e *Engine) hasKey(key string) bool {
 	lapses, ok := e.keys.Peek(key)
-	return ok && lapses > e.now
+	return ok && lapses > e.steady()
 }
 
 // isDuplicate reports whether a send repeats an earlier one, and counts it if so.
@@ -148,7 +148,7 @@ func (e *Engine) remember(s send) {
 
 func (e *Engine) forgetLapsedKeys() {
 	for range 100 * batchSize {
-		if _, lapses, ok := e.keys.GetOldest(); !ok || lapses > e.now {
+		if _, lapses, ok := e.keys.GetOldest(); !ok || lapses > e.steady() {
 			return
 		}
 		e.keys.RemoveOldest()

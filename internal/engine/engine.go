@@ -13,32 +13,36 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidwall/btree"
 
 	"github.com/tidings-mq/tidings/internal/journal"
 	"github.com/tidings-mq/tidings/internal/message"
+	"github.com/tidings-mq/tidings/internal/selector"
 )
 
 // Options are an engine's surroundings. A zero field has the usual value.
 type Options struct {
 	Now func() time.Time
-	Log *slog.Logger
+	// Uptime is the time since Open, whatever was done to the clock. Unset, it comes from Now.
+	Uptime func() time.Duration
+	Log    *slog.Logger
 }
 
 // An Engine is a running broker without its sockets.
 type Engine struct {
 	journal *journal.Journal
-	clock   func() time.Time
 	log     *slog.Logger
 	id      string
 	// alarm and choreAdded wake the two goroutines of Run.
 	alarm, choreAdded chan struct{}
+	// selectorLimits is a copy of the setting, for selectors that run without the lock.
+	selectorLimits atomic.Pointer[selector.Limits]
 
 	mu sync.Mutex
-	// now is the time of the current call, in Unix milliseconds.
-	now      int64
+	clock
 	settings Settings
 	routes   []*route
 	stopped  error
@@ -59,7 +63,7 @@ type Engine struct {
 	sequence     uint64
 	lastInstance uint64
 	tidyTimer    timer
-	// expiringSince is since when this engine has had a subscription expiry.
+	// expiringSince is the steady time since when this engine has had a subscription expiry.
 	expiringSince int64
 
 	// Scratch space for routing a message.
@@ -87,16 +91,12 @@ func Open(j *journal.Journal, s Settings, o Options) (*Engine, error) {
 }
 
 func newEngine(j *journal.Journal, o Options) *Engine {
-	e := &Engine{
-		journal: j, clock: o.Now, log: cmp.Or(o.Log, slog.Default()),
+	return &Engine{
+		journal: j, clock: newClock(o), log: cmp.Or(o.Log, slog.Default()),
 		alarm: make(chan struct{}, 1), choreAdded: make(chan struct{}, 1),
 		catalog: newCatalog(), clients: newClients(), branches: map[XID]*Tx{},
 		timers: btree.NewBTreeGOptions(timerBefore, btree.Options{NoLocks: true}),
 	}
-	if e.clock == nil {
-		e.clock = time.Now
-	}
-	return e
 }
 
 // Run serves until ctx ends, when it returns nil, or until the journal fails.
@@ -157,7 +157,7 @@ func (e *Engine) Damage() error {
 
 func (e *Engine) lock() {
 	e.mu.Lock()
-	e.now = e.clock().UnixMilli()
+	e.readClock()
 }
 
 // unlock ends a call: it dispatches what the call made possible, hands its record

@@ -85,6 +85,14 @@ func (c *Conn) Events(spare []Event) []Event {
 	return events
 }
 
+// Size estimates the bytes of an event's message, if it has one, without reading it.
+func (c *Conn) Size(ev *Event) int {
+	if ev.Kind != Delivered {
+		return 0
+	}
+	return c.engine.journal.Size(journal.ID(ev.MessageID))
+}
+
 // Load returns the message of a delivery, reading the disk if it must. After an
 // error the delivery is void, and the gateway skips it.
 func (c *Conn) Load(ev *Event) (*message.Message, error) {

@@ -93,9 +93,9 @@ func (e *Engine) restoreQueue(r *pack.Reader) (*queue, error) {
 			message.Destination{Kind: message.Kind(r.Byte()), Name: r.String()},
 			selectorText{r.String(), r.Bool()}, r.Bool(),
 		},
-		shared: r.Bool(), user: r.String(), idleSince: e.now,
+		shared: r.Bool(), user: r.String(), idleSince: e.steady(),
 	}
-	filter, err := s.selector.parse()
+	filter, err := s.selector.parse(e.trusted())
 	if err != nil {
 		return nil, err
 	}
@@ -135,7 +135,7 @@ func (e *Engine) recordProducers() {
 }
 
 func (e *Engine) rememberKey(key string, lapses int64) {
-	e.keys.Add(key, lapses)
+	e.keys.Add(key, lapses-e.stepped)
 	e.record.Set(keysTable, key, pack.Writer(nil).Int(lapses))
 }
 
@@ -203,7 +203,7 @@ func (e *Engine) restore() error {
 func (e *Engine) tidy() {
 	e.forgetLapsedKeys()
 	e.forgetIdleTopics()
-	e.setTimer(&e.tidyTimer, e.now+(10*time.Second).Milliseconds())
+	e.startTimer(&e.tidyTimer, 10*time.Second)
 }
 
 func (e *Engine) restoreCounter(key string, r *pack.Reader) error {

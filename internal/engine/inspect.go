@@ -128,7 +128,7 @@ func (q *queue) info() QueueInfo {
 			Shared: s.shared, NoLocal: s.noLocal, Configured: s.configured,
 		}
 		if len(q.seats) == 0 {
-			info.Subscription.IdleSince = time.UnixMilli(s.idleSince)
+			info.Subscription.IdleSince = time.UnixMilli(s.idleSince + q.engine.stepped)
 		}
 	}
 	if p := q.process; p != nil {

@@ -222,7 +222,7 @@ func (p *process) restoreInstance(_ uint64, r *pack.Reader) (err error) {
 	}
 	for r.Len() > 0 && err == nil {
 		c := &claim{channel: topicNamed(r.String()), filter: selectorText{r.String(), r.Bool()}}
-		c.selector, err = c.filter.parse()
+		c.selector, err = c.filter.parse(p.queue.engine.trusted())
 		in.claim(c)
 	}
 	return err
@@ -297,7 +297,7 @@ func (p *process) parseClaim(conn *Conn, m *message.Message, property string) (c
 	if c.channel.Kind != message.Topic || len(c.channel.Members(nil)) != 1 {
 		return nil, Refuse(ErrBadDestination, "%s is %s; it must name one topic", ChannelProperty, c.channel)
 	}
-	c.selector, err = c.filter.parse()
+	c.selector, err = c.filter.parse(conn.engine.fromClient())
 	return c, cmp.Or(err, conn.client.permit(ActionConsume, c.channel), conn.mayCreate(c.channel))
 }
 

@@ -48,7 +48,7 @@ func (c *Client) lingerKey(t terms) lingerKey {
 // vacate decides what becomes of a subscription whose last consumer has left.
 func (q *queue) vacate(last *Conn, how Ending) {
 	e, s := q.engine, q.subscription
-	s.idleSince = e.now
+	s.idleSince = e.steady()
 	if s.durable {
 		q.watchIdle()
 		return
@@ -66,7 +66,7 @@ func (q *queue) vacate(last *Conn, how Ending) {
 		key := last.client.lingerKey(s.terms)
 		s.linger, e.lingering[key] = &key, append(e.lingering[key], q)
 	}
-	e.setTimer(&s.lapse, e.now+linger.Milliseconds())
+	e.startTimer(&s.lapse, linger)
 }
 
 // resumeLingering returns the connection's own lingering subscription if it has
@@ -100,7 +100,7 @@ func (q *queue) watchIdle() {
 	e.stopTimer(&s.lapse)
 	if expiry := e.settings.SubscriptionExpiry; expiry > 0 && len(q.seats) == 0 && !s.configured {
 		// Time in which the broker was down, or the setting absent, is not held against it.
-		e.setTimer(&s.lapse, max(s.idleSince, e.expiringSince)+expiry.Milliseconds())
+		e.setSteadyTimer(&s.lapse, max(s.idleSince, e.expiringSince)+expiry.Milliseconds())
 	}
 }
 

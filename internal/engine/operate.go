@@ -55,7 +55,7 @@ type picker struct {
 
 func (e *Engine) newPicker(s Selection, after uint64, needsBody bool) (p *picker, err error) {
 	p = &picker{cursor: after}
-	if p.selector, err = (selectorText{text: s.Selector}).parse(); err != nil {
+	if p.selector, err = (selectorText{text: s.Selector}).parse(e.fromClient()); err != nil {
 		return nil, err
 	}
 	p.needsBody = needsBody || p.selector != nil

@@ -84,7 +84,7 @@ func (q *queue) defineProcess(rule SubscriptionRule) (err error) {
 	p.inherited = q.engine.lastID
 	p.suppressible, p.correlate, p.key = rule.Suppressible, rule.Correlate, nil
 	if rule.Correlate != "" {
-		p.key, err = selector.ParseKey(rule.Correlate)
+		p.key, err = selector.ParseKey(rule.Correlate, q.engine.trusted())
 	}
 	for _, in := range p.instances.all() {
 		for _, c := range in.claims {

@@ -25,6 +25,7 @@ type rig struct {
 	cacheBytes int64
 	fs         *simfs.FS
 	time       time.Time
+	stepped    time.Duration
 	logged     bytes.Buffer
 	inboxes    map[*Consumer][]delivery
 	closed     map[*Consumer]error
@@ -59,7 +60,11 @@ func (r *rig) start() {
 	require.NoError(r, err)
 	j, err := journal.Open(log, journal.Options{Log: logger, CacheBytes: r.cacheBytes})
 	require.NoError(r, err)
-	r.Engine, err = Open(j, r.settings, Options{Now: func() time.Time { return r.time }, Log: logger})
+	started := r.time.Add(-r.stepped)
+	r.Engine, err = Open(j, r.settings, Options{
+		Now: func() time.Time { return r.time }, Log: logger,
+		Uptime: func() time.Duration { return r.time.Add(-r.stepped).Sub(started) },
+	})
 	require.NoError(r, err)
 	r.inboxes, r.closed, r.open = map[*Consumer][]delivery{}, map[*Consumer]error{}, nil
 	r.rest()

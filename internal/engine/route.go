@@ -229,7 +229,7 @@ func (q *queue) rerouteBatch() {
 	e := q.engine
 	batch := q.oldestAfter(q.reroute.done)
 	if q.mustAwaitSync(batch) {
-		e.setTimer(&timer{fire: q.rerouteBatch}, e.now+syncPause.Milliseconds())
+		e.startTimer(&timer{fire: q.rerouteBatch}, syncPause)
 		return
 	}
 	if len(batch) == 0 {

@@ -27,6 +27,12 @@ type target struct {
 func (c *Conn) Send(m *message.Message, from Origin, tx *Tx) error {
 	e := c.engine
 	s, err := newSend(m, from)
+	if err == nil && m.Persistent && journal.IsLarge(m) && s.schedule == nil {
+		if release, err := c.writeAhead(m, tx); err == nil { // otherwise the send meets the same refusal
+			defer release()
+			s.written = true
+		}
+	}
 	if closed := c.enter(); closed != nil {
 		err = closed
 	}
@@ -42,6 +48,17 @@ func (c *Conn) Send(m *message.Message, from Origin, tx *Tx) error {
 	return err
 }
 
+// writeAhead stores a large body before its send, while other clients' commits go on.
+func (c *Conn) writeAhead(m *message.Message, tx *Tx) (release func(), err error) {
+	if err = c.CheckSend(m.Destination); err == nil && tx != nil {
+		err = c.change(tx.stageEarlier)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c.engine.journal.WriteAhead(m)
+}
+
 // A send is a message with the directives that it carries.
 type send struct {
 	message  *message.Message
@@ -49,6 +66,8 @@ type send struct {
 	key      string
 	schedule *schedule
 	sender   *Conn
+	// written is set if the body is in the journal already, and needs no more room.
+	written bool
 }
 
 func newSend(m *message.Message, from Origin) (s send, err error) {
@@ -76,7 +95,7 @@ func (c *Conn) send(s send, tx *Tx) error {
 		c.awaitOthers()
 		return nil
 	}
-	if err := e.roomFor(m); err != nil {
+	if err := e.roomFor(m); err != nil && !s.written {
 		return Refuse(ErrLimit, "cannot send to %s: %v", m.Destination, err)
 	}
 	if tx != nil {

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/tidings-mq/tidings/internal/message"
+	"github.com/tidings-mq/tidings/internal/selector"
 )
 
 // Settings are what the operator configures. The zero value is the default.
@@ -87,6 +88,7 @@ type Limits struct {
 	Consumers           int
 	TransactionMessages int
 	DuplicateKeys       int
+	Selectors           selector.Limits
 }
 
 // DefaultLimits are set above what applications bring.

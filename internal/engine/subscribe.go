@@ -31,7 +31,7 @@ type Subscribe struct {
 // Subscribe opens a consumer, with no credit yet. What it creates is durable once
 // the connection is next confirmed.
 func (c *Conn) Subscribe(spec Subscribe) (*Consumer, error) {
-	filter, err := selectorText{spec.Selector, spec.CoerceStrings}.parse()
+	filter, err := selectorText{spec.Selector, spec.CoerceStrings}.parse(c.engine.fromClient())
 	if err != nil {
 		return nil, err
 	}

@@ -22,7 +22,7 @@ type subscription struct {
 	user string
 	// connID is the connection whose own messages noLocal leaves out.
 	connID string
-	// idleSince is when its last consumer left, and lapse ends it if none comes.
+	// idleSince is the steady time when its last consumer left, and lapse ends it if none comes.
 	idleSince int64
 	lapse     timer
 	linger    *lingerKey

@@ -147,7 +147,7 @@ func (q *queue) bindVirtualTopic() {
 	}
 	for _, key := range q.remembered {
 		// It parsed when its consumer came, and were that to change, nil loses nothing.
-		s, _ := key.parse()
+		s, _ := key.parse(q.engine.trusted())
 		q.bind(source, s)
 	}
 }

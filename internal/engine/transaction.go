@@ -115,6 +115,17 @@ func (t *Tx) add(s send) error {
 	return err
 }
 
+// stageEarlier numbers the sends so far, so that they stay ahead of one that is
+// about to be written.
+func (t *Tx) stageEarlier() error {
+	if t.phase != open || t.doomed != nil {
+		return ErrIllegalState
+	}
+	err := t.stage(false)
+	t.doom(err)
+	return err
+}
+
 // stage routes and stores the sends that are still in memory.
 func (t *Tx) stage(keepMessages bool) error {
 	var targets []target

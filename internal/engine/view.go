@@ -37,8 +37,17 @@ type selectorText struct {
 	coerce bool
 }
 
-func (k selectorText) parse() (*selector.Selector, error) {
-	s, err := selector.Parse(k.text, selector.Options{CoerceStrings: k.coerce})
+// fromClient returns the options for a selector that a client brings.
+func (e *Engine) fromClient() selector.Options { return selector.Options{Limits: &e.selectorLimits} }
+
+// trusted returns those for one that is configured or stored, which a lowered limit must not lose.
+func (e *Engine) trusted() selector.Options {
+	return selector.Options{Limits: &e.selectorLimits, Trusted: true}
+}
+
+func (k selectorText) parse(o selector.Options) (*selector.Selector, error) {
+	o.CoerceStrings = k.coerce
+	s, err := selector.Parse(k.text, o)
 	if err != nil {
 		return nil, Refuse(ErrBadSelector, "%v", err)
 	}
@@ -82,7 +91,7 @@ func (q *queue) closeView(v *view) {
 		v.expiry.fire()
 		return
 	}
-	q.engine.setTimer(&v.expiry, q.engine.now+viewLinger.Milliseconds())
+	q.engine.startTimer(&v.expiry, viewLinger)
 }
 
 func (v *view) wake() {

@@ -78,7 +78,8 @@ func (s *Socket) wake() {
 }
 
 func (s *Socket) hasEvents() bool {
-	return s.ending == nil && s.output.hungUp == nil && !s.output.broken && (!s.events.empty() || s.news.Load())
+	return s.ending == nil && s.output.hungUp == nil && !s.output.broken &&
+		(!s.events.empty() || s.news.Load()) && !s.large.out.waits()
 }
 
 // takeEvents may find news without a connection, when a refused login woke the socket.
@@ -95,6 +96,9 @@ func (s *Socket) handleEvents() {
 		if s.events.empty() {
 			s.takeEvents()
 			continue
+		}
+		if !s.mayHandle(&s.events.taken[s.events.next]) {
+			return
 		}
 		s.handle(s.events.pop())
 		if s.events.empty() {

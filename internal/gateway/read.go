@@ -12,6 +12,8 @@ const (
 	idleInputBytes = 2 << 10
 	// busyInputBytes is what it borrows while more than that is arriving.
 	busyInputBytes = 64 << 10
+	// maxReadBytes keeps what follows a large frame small, so that its claim ends with it.
+	maxReadBytes = largeBytes / 2
 	// framingBytes allows for what a protocol wraps around a message and its headers.
 	framingBytes = 64 << 10
 )
@@ -30,7 +32,7 @@ func (s *Socket) readLoop() {
 	in.data = in.own[:0]
 	defer in.giveBack()
 	for {
-		n, err := s.conn.Read(in.data[len(in.data):cap(in.data)])
+		n, err := s.conn.Read(in.data[len(in.data):min(cap(in.data), len(in.data)+maxReadBytes)])
 		in.data = in.data[:len(in.data)+n]
 		used, open := 0, true
 		if n > 0 {
@@ -41,6 +43,7 @@ func (s *Socket) readLoop() {
 			return
 		}
 		if !open {
+			in.data = nil
 			_, _ = io.Copy(io.Discard, s.conn) // until the client hangs up or its grace ends
 			return
 		}
@@ -70,6 +73,7 @@ func (s *Socket) receive(data []byte) (used int, open bool) {
 	})
 	s.receiving.Store(false)
 	s.flush()
+	s.awaitRoom(len(data) - used)
 	s.keepAlive.lastRead = time.Since(s.opened)
 	for s.tooManyAnswers() && !s.ended && !s.output.broken {
 		s.drained.Wait()

@@ -67,11 +67,12 @@ type Socket struct {
 	receiving atomic.Bool // the reader is in a turn, and will see news by itself
 
 	mu         sync.Mutex // held during every Session call; guards Out and all below
-	drained    sync.Cond  // the output has moved on, or the socket has ended
+	drained    sync.Cond  // the output has moved on, memory was granted, or the socket has ended
 	session    Session
 	connection *engine.Conn
 	events     eventQueue
 	output     output
+	large      large
 	timers     map[*time.Timer]struct{}
 	login      loginWatch
 	keepAlive  keepAlive
@@ -175,6 +176,8 @@ func (s *Socket) finish() {
 	for timer := range s.timers {
 		timer.Stop()
 	}
+	s.large.in.release()
+	s.large.out.release()
 	if s.session != nil {
 		s.protect(s.session.Close)
 	}

@@ -54,6 +54,9 @@ func (s *Socket) KeepAlive(readTimeout, writeEvery time.Duration, beat func()) {
 func (s *Socket) checkSilence() {
 	k, now := &s.keepAlive, time.Since(s.opened)
 	next := time.Duration(math.MaxInt64)
+	if s.large.in.waits() {
+		k.lastRead = now // it is the broker that does not read
+	}
 	if k.readTimeout > 0 {
 		if next = k.readTimeout - (now - k.lastRead); next <= 0 {
 			s.End(fmt.Errorf("the client has been silent for %v, though it promised heart-beats", k.readTimeout))

@@ -150,7 +150,7 @@ func (s *Socket) writeAll() (ended bool) {
 		b := s.takeOut()
 		s.drained.Signal()
 		if len(b.unsent) > 0 && !s.output.broken {
-			s.write(b.unsent)
+			s.write(&b)
 		}
 		s.retire(b)
 		if s.output.hungUp != nil && !s.ended {
@@ -165,11 +165,22 @@ func (s *Socket) writeAll() (ended bool) {
 
 // write waits for the client without the lock. A failure does not end the socket
 // at once, because what the client sent before it left has yet to be read.
-func (s *Socket) write(data []byte) {
+func (s *Socket) write(b *batch) {
 	s.output.busy = true
-	s.mu.Unlock()
-	_, err := s.conn.Write(data)
-	s.mu.Lock()
+	var err error
+	if s.large.out.claim == nil || s.large.out.waits() {
+		s.mu.Unlock()
+		_, err = s.conn.Write(b.unsent)
+		s.mu.Lock()
+	} else {
+		p := &parcel{unread: b.unsent}
+		defer p.close()
+		b.unsent, s.large.parcel = nil, p
+		s.mu.Unlock()
+		err = p.send(s.conn)
+		s.mu.Lock()
+		s.large.parcel = nil
+	}
 	if err != nil {
 		s.output.broken = true
 		s.drained.Signal()

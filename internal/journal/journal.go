@@ -48,7 +48,7 @@ type Options struct {
 const defaultMemoryBytes = 32 << 20
 
 // A Journal is the durable state in one log. Its methods are goroutine-safe, and
-// only Read, Throttle, Flush, Maintain, Backup and Close wait for I/O.
+// only Read, WriteAhead, Throttle, Flush, Maintain, Backup and Close wait for I/O.
 type Journal struct {
 	log        Log
 	options    Options
@@ -58,6 +58,7 @@ type Journal struct {
 	counters   counters
 	room       room
 	stopped    atomic.Pointer[error] // why nothing more is written
+	ahead      sync.Map              // the ID of each message that is written ahead
 
 	mu      sync.Mutex
 	pending group
@@ -150,13 +151,14 @@ func (j *Journal) Start(synced func(Ticket), failed func(error)) {
 // ahead of any later commit. Any other stays in memory or in scratch files, and no
 // entry may refer to it.
 func (j *Journal) Put(m *message.Message, durable bool) ID {
+	if durable && IsLarge(m) {
+		if id := j.holdWritten(m); id != 0 {
+			return id
+		}
+	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	b := body{j.lastID + 1, m}
-	if b.id.durable() != durable {
-		b.id++
-	}
-	j.lastID = b.id + ID(maxPieces(m)-1)*idStep
+	b := body{j.allot(m, durable), m}
 	if !durable {
 		j.transients.put(b)
 		return b.id
@@ -165,6 +167,16 @@ func (j *Journal) Put(m *message.Message, durable bool) ID {
 	j.pending.bodies = append(j.pending.bodies, b)
 	j.accept(weigh(m), false)
 	return b.id
+}
+
+// allot takes the next IDs for a body's pieces. The caller holds j.mu.
+func (j *Journal) allot(m *message.Message, durable bool) ID {
+	id := j.lastID + 1
+	if id.durable() != durable {
+		id++
+	}
+	j.lastID = id + ID(maxPieces(m)-1)*idStep
+	return id
 }
 
 // Hold keeps a live body until a matching Release. Holds do not survive a restart.

@@ -11,7 +11,19 @@ const unwrittenBytes = 16 << 20
 type room struct {
 	// accepted and written are running totals of what callers handed over.
 	accepted, written atomic.Int64
-	limit             atomic.Pointer[limit]
+	// ahead is the part of their difference that goes past the writer.
+	ahead atomic.Int64
+	limit atomic.Pointer[limit]
+}
+
+// reserve takes space for a write that its caller waits for, so that nobody else need.
+func (r *room) reserve(bytes int64) (written func()) {
+	r.ahead.Add(bytes)
+	r.accepted.Add(bytes)
+	return func() {
+		r.written.Add(bytes)
+		r.ahead.Add(-bytes)
+	}
 }
 
 // A limit is the value of room.accepted at which the space measured last is spent.
@@ -59,7 +71,7 @@ func (j *Journal) Throttle() {
 }
 
 func (j *Journal) behind() bool {
-	return j.room.accepted.Load()-j.room.written.Load() > unwrittenBytes || j.transients.behind()
+	return j.room.accepted.Load()-j.room.written.Load()-j.room.ahead.Load() > unwrittenBytes || j.transients.behind()
 }
 
 func (j *Journal) relieve() {

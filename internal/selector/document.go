@@ -13,12 +13,6 @@ import (
 	"github.com/tidings-mq/tidings/internal/message"
 )
 
-// A body that passes one of these limits matches no XPath.
-const (
-	maxXMLBytes = 1 << 20
-	maxXMLDepth = 100
-)
-
 const metadataElement = "metadata"
 
 // A document is an XML tree, in document order from the root at index 0. It has no
@@ -94,8 +88,8 @@ func (b *builder) finish(sourceBytes int) *document {
 
 // bodyDocument parses a text or bytes body. It resolves no entities but the five
 // that XML predefines, and keeps namespace prefixes as they are written.
-func bodyDocument(c *message.Content) *document {
-	if c.Body.Kind != message.TextBody && c.Body.Kind != message.BytesBody || len(c.Body.Data) > maxXMLBytes {
+func (l Limits) bodyDocument(c *message.Content) *document {
+	if c.Body.Kind != message.TextBody && c.Body.Kind != message.BytesBody || len(c.Body.Data) > l.XMLBytes {
 		return &document{}
 	}
 	decoder := xml.NewDecoder(bytes.NewReader(c.Body.Data))
@@ -110,13 +104,13 @@ func bodyDocument(c *message.Content) *document {
 		if errors.Is(err, io.EOF) && b.depth == 0 && len(b.nodes) > 1 {
 			return b.finish(len(c.Body.Data))
 		}
-		if err != nil || !b.addToken(token) {
+		if err != nil || !b.addToken(token) || b.depth > l.XMLDepth {
 			return &document{}
 		}
 	}
 }
 
-// addToken reports whether the document is still well nested and within its depth.
+// addToken reports whether the document is still well nested.
 func (b *builder) addToken(token xml.Token) bool {
 	switch t := token.(type) {
 	case xml.StartElement:
@@ -131,7 +125,7 @@ func (b *builder) addToken(token xml.Token) bool {
 			b.addText(t)
 		}
 	}
-	return b.depth <= maxXMLDepth
+	return true
 }
 
 // metadataDocument lists a message's headers and properties, each as

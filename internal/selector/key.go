@@ -16,24 +16,24 @@ type Key struct {
 }
 
 // ParseKey compiles the name of a property or header, or an XPath.
-func ParseKey(text string) (*Key, error) {
-	text, err := trim(text)
+func ParseKey(text string, o Options) (*Key, error) {
+	text, err := trim(text, o)
 	if err != nil {
 		return nil, err
 	}
-	key, err := parseKey(text)
+	key, err := parseKey(text, o)
 	if err != nil {
 		return nil, fmt.Errorf("key %.200q: %w", text, err)
 	}
 	return key, nil
 }
 
-func parseKey(text string) (*Key, error) {
+func parseKey(text string, o Options) (*Key, error) {
 	if text != "" && strings.TrimFunc(text, isPlainNameCharacter) == "" {
 		return &Key{name: text}, nil
 	}
 	if text != "" {
-		s, err := Parse(text, Options{})
+		s, err := Parse(text, o)
 		if err != nil {
 			return nil, errors.Unwrap(err)
 		}

@@ -100,8 +100,8 @@ func (p *parser) require(want kind, x expression) expression {
 
 // nested applies a rule that may recur.
 func (p *parser) nested(rule func() expression) expression {
-	if p.nesting++; p.nesting > maxNesting {
-		p.fail("it nests deeper than the limit of %d levels", maxNesting)
+	if p.nesting++; p.nesting > p.options.limits().Nesting && !p.options.Trusted {
+		p.fail("it nests deeper than the limit of %d levels; simplify it or raise limits.selector-depth", p.nesting-1)
 	}
 	x := rule()
 	p.nesting--
@@ -275,7 +275,7 @@ func (p *parser) xpath() expression {
 	if p.xpaths++; p.xpaths > maxXPaths {
 		p.fail("it has more than the limit of %d XPATH terms", maxXPaths)
 	}
-	path, err := compileXPath(p.quoted())
+	path, err := compileXPath(p.quoted(), p.options)
 	if err != nil {
 		p.fail("%w", err)
 	}

@@ -8,16 +8,9 @@ package selector
 import (
 	"fmt"
 	"strings"
+	"sync/atomic"
 
 	"github.com/tidings-mq/tidings/internal/message"
-)
-
-// Parse refuses a selector that passes one of these limits.
-const (
-	maxTextBytes      = 64 << 10
-	maxNesting        = 100
-	maxLikeCharacters = 1024
-	maxXPaths         = 32
 )
 
 // A Subject is what a selector examines. A [message.Message] is one.
@@ -31,6 +24,10 @@ type Options struct {
 	// CoerceStrings lets a string stand for the number or boolean it spells where
 	// the selector needs one, since STOMP headers have no other type.
 	CoerceStrings bool
+	// Trusted waives the limits on the text, for one that is configured or was accepted before.
+	Trusted bool
+	// Limits may change while selectors are in use. Nil stands for the defaults.
+	Limits *atomic.Pointer[Limits]
 }
 
 // A Selector is an immutable condition on messages. Nil selects every message.
@@ -41,31 +38,32 @@ type Selector struct {
 
 // A source is all that decides a selector's meaning.
 type source struct {
-	text    string
-	options Options
+	text   string
+	coerce bool
 }
 
 // Parse compiles a selector. It returns nil for a blank text.
 func Parse(text string, o Options) (*Selector, error) {
-	trimmed, err := trim(text)
+	trimmed, err := trim(text, o)
 	if trimmed == "" {
 		return nil, err
 	}
 	var condition expression
 	if isBareXPath(trimmed) {
-		condition, err = compileXPath(trimmed)
+		condition, err = compileXPath(trimmed, o)
 	} else {
 		condition, err = parse(text, o)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("selector %.200q: %w", text, err)
 	}
-	return &Selector{source{text, o}, condition}, nil
+	return &Selector{source{text, o.CoerceStrings}, condition}, nil
 }
 
-func trim(text string) (string, error) {
-	if len(text) > maxTextBytes {
-		return "", fmt.Errorf("selector %.40q...: it has %d bytes, and the limit is %d", text, len(text), maxTextBytes)
+func trim(text string, o Options) (string, error) {
+	if limit := o.limits().TextBytes; len(text) > limit && !o.Trusted {
+		return "", fmt.Errorf("selector %.40q...: it has %d bytes, and the limit is %d; "+
+			"shorten it or raise limits.selector-size", text, len(text), limit)
 	}
 	return strings.TrimSpace(text), nil
 }

@@ -26,6 +26,7 @@ var unboundedFunction = regexp.MustCompile(`'[^']*'|"[^"]*"|\b(replace|string-jo
 type path struct {
 	text       string
 	onMetadata bool
+	options    Options
 }
 
 func isBareXPath(text string) bool {
@@ -33,7 +34,7 @@ func isBareXPath(text string) bool {
 	return strings.HasPrefix(text, "/") || ok && strings.IndexFunc(rest, continuesName) != 0
 }
 
-func compileXPath(text string) (*path, error) {
+func compileXPath(text string, o Options) (*path, error) {
 	if len(text) > maxXPathBytes {
 		return nil, fmt.Errorf("the XPath has %d bytes, and the limit is %d", len(text), maxXPathBytes)
 	}
@@ -42,7 +43,7 @@ func compileXPath(text string) (*path, error) {
 			return nil, fmt.Errorf("%s() is not a function of XPath 1.0", match[1])
 		}
 	}
-	p := &path{}
+	p := &path{options: o}
 	p.text = metadataOrLiteral.ReplaceAllStringFunc(text, func(match string) string {
 		if match != metadataVariable {
 			return match
@@ -62,7 +63,7 @@ type selectedNode string
 // result returns a bool, a float64, a string or a selectedNode. It returns nil if
 // no node is selected, the body is not XML within the limits, or the work runs out.
 func (p *path) result(e *evaluation) any {
-	d := e.document(p.onMetadata)
+	d := e.document(p)
 	if len(d.nodes) == 0 {
 		return nil
 	}
@@ -96,9 +97,9 @@ func (p *path) evaluate(e *evaluation) value {
 }
 
 // document builds the message's body or metadata as a tree, once.
-func (e *evaluation) document(ofMetadata bool) *document {
-	cached, build := &e.body, bodyDocument
-	if ofMetadata {
+func (e *evaluation) document(p *path) *document {
+	cached, build := &e.body, p.options.limits().bodyDocument
+	if p.onMetadata {
 		cached, build = &e.metadata, metadataDocument
 	}
 	if *cached == nil {

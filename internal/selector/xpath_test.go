@@ -74,7 +74,7 @@ func TestXPathMatchesNoMalformedOrOversizedBody(t *testing.T) {
 		"unclosed":        "<a><b></b>",
 		"mismatched":      "<a></b>",
 		"deep":            nest(101),
-		"large":           "<a>" + strings.Repeat("x", 1<<20) + "</a>",
+		"large":           "<a>" + strings.Repeat("x", selector.DefaultLimits.XMLBytes) + "</a>",
 		"internal entity": `<!DOCTYPE a [<!ENTITY e "text">]><a>&e;</a>`,
 		"external entity": `<!DOCTYPE a [<!ENTITY e SYSTEM "file://` + file + `">]><a>&e;</a>`,
 	} {
@@ -102,7 +102,7 @@ func TestKeys(t *testing.T) {
 		"$metadata/property[name='GROUPID']":        "101",
 		"$metadata/property[name='note']/value":     "<b>'",
 	} {
-		key, err := selector.ParseKey(text)
+		key, err := selector.ParseKey(text, selector.Options{})
 		require.NoError(t, err)
 		got, ok := key.Of(xmlSubject(orderXML))
 		assert.Equal(t, want != "", ok, text)
@@ -111,7 +111,7 @@ func TestKeys(t *testing.T) {
 		}
 	}
 	for _, text := range []string{"", "a = 1", "/a[", "a b"} {
-		_, err := selector.ParseKey(text)
+		_, err := selector.ParseKey(text, selector.Options{})
 		assert.Error(t, err, text)
 	}
 }

@@ -83,6 +83,8 @@ func (c *connection) Receive(data []byte) (used int, err error) {
 	}
 	c.settlement.flush()
 	c.claim.heard()
+	c.parser, c.transfer = wire.Parser{}, message.Transfer{} // they point into buffers that may be large
+	c.socket.Assembling(c.buffered)
 	if err != nil {
 		return used, c.abort(err)
 	}

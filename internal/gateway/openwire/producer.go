@@ -82,6 +82,10 @@ func (c *connection) store(m *wire.Message, size int, p *producer) error {
 	if len(m.Properties) > limits.HeaderBytes {
 		return tooLarge(m, len(m.Properties), limits.HeaderBytes, "header")
 	}
+	if m.InflatesBeyond(limits.InflatedBytes) {
+		return engine.Refuse(engine.ErrLimit, "send to %s: the compressed body inflates to more than %d bytes; "+
+			"send less or raise limits.inflated-size", message.OpenWireDestination(m.Destination), limits.InflatedBytes)
+	}
 	stored, err := message.FromOpenWire(m)
 	if err != nil {
 		return engine.Refuse(engine.ErrBadMessage, "%v", err)

@@ -57,6 +57,7 @@ func (s *session) Receive(data []byte) (used int, err error) {
 	for n := -1; n != 0 && err == nil; used += n {
 		n, err = s.receiveFrame(data[used:])
 	}
+	s.decoder.Forget()
 	if s.connection != nil {
 		s.connection.flushAcks()
 		s.connection.requestConfirmation()

@@ -72,16 +72,25 @@ func (s *webStream) Write(p []byte) (written int, err error) {
 				return written, errors.Join(err, io.ErrShortWrite)
 			}
 		}
-		frame, kind := p[written:written+size], websocket.MessageBinary
-		if utf8.Valid(frame) {
-			kind = websocket.MessageText
-		}
-		if err := s.web.Write(s.ctx, kind, frame); err != nil {
+		frame := p[written : written+size]
+		if err := s.web.Write(s.ctx, kindOf(frame), frame); err != nil {
 			return written, err
 		}
 		written += size
 	}
 	return written, nil
+}
+
+// Stream sends a large frame, and any small ones beside it, as one message.
+func (s *webStream) Stream(frames []byte) (io.WriteCloser, error) {
+	return s.web.Writer(s.ctx, kindOf(frames))
+}
+
+func kindOf(data []byte) websocket.MessageType {
+	if utf8.Valid(data) {
+		return websocket.MessageText
+	}
+	return websocket.MessageBinary
 }
 
 // SetDeadline closes the connection at the given time, which must not be zero.

@@ -74,5 +74,9 @@ func (a *Assembler) extend(t *Transfer, limit int) {
 		d.Payload = nil
 		return
 	}
+	if size := len(d.Payload) + len(t.Payload); size > cap(d.Payload) && t.More {
+		// Append grows a large slice by a quarter, which leaves four times its size as garbage.
+		d.Payload = append(make([]byte, 0, min(2*size, limit)), d.Payload...)
+	}
 	d.Payload = append(d.Payload, t.Payload...)
 }

@@ -66,6 +66,11 @@ func (d *Decoder) Decode(frame []byte) (Command, error) {
 	return command, nil
 }
 
+// Forget lets go of the last frame, which would keep its whole buffer in memory.
+func (d *Decoder) Forget() {
+	d.message, d.ack, d.coder.input, d.coder.bits = Message{}, MessageAck{}, input{}, nil
+}
+
 // DecodeHead reads a message up to its content from the start of a frame, for a
 // caller that discards the rest. That keeps the id cache in step with the sender's.
 func (d *Decoder) DecodeHead(start []byte) (*Message, error) {

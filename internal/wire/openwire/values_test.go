@@ -69,9 +69,9 @@ func TestCompressedBodiesInflateWithinABound(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, "raw", string(body), "the stated size is not trusted")
 
-	m.Kind, m.Content = TypeObjectMessage, deflate(t, "", make([]byte, MaxInflatedBytes+1))
-	_, err = m.Body()
-	require.ErrorContains(t, err, "inflates to more than")
+	m.Kind, m.Content = TypeObjectMessage, deflate(t, "", make([]byte, 1<<20))
+	require.True(t, m.InflatesBeyond(1<<20-1))
+	require.False(t, m.InflatesBeyond(1<<20))
 }
 
 func FuzzMap(f *testing.F) {

@@ -33,6 +33,7 @@ type Parser struct {
 // followed by any new ones. The frame is valid until then; its body is part of data.
 // After an error the stream cannot be read further.
 func (p *Parser) Next(data []byte) (frame *Frame, used int, err error) {
+	p.frame.Body = nil // which would keep its whole buffer in memory
 	if p.scanned == 0 {
 		// Some clients pad between frames with NULs.
 		used = len(data) - len(bytes.TrimLeft(data, "\r\n\x00"))
@@ -72,7 +73,7 @@ func (p *Parser) readHead(data []byte) error {
 		}
 	}
 	if len(window) == p.MaxHeaderBytes {
-		return fmt.Errorf("a frame's headers are longer than the limit of %d bytes", p.MaxHeaderBytes)
+		return fmt.Errorf("a frame's headers are longer than the limit of %d bytes; send fewer or raise limits.header-size", p.MaxHeaderBytes)
 	}
 	return nil
 }
@@ -168,7 +169,7 @@ func (p *Parser) parseLength() error {
 }
 
 func (p *Parser) bodyTooLong() error {
-	return fmt.Errorf("a frame's body is longer than the limit of %d bytes", p.MaxBodyBytes)
+	return fmt.Errorf("a frame's body is longer than the limit of %d bytes; send less or raise limits.message-size", p.MaxBodyBytes)
 }
 
 // findEnd returns the offset of the frame's NUL, or zero if it is yet to come.
