@@ -56,7 +56,8 @@ func (r record) storedBytes() int64 { return int64(envelopeBytes + headerBytes +
 
 // encode overwrites buffer.
 func (r record) encode(buffer []byte) []byte {
-	b := append(buffer[:0], 0, 0, 0, 0, byte(r.kind))
+	b := order.AppendUint32(buffer[:0], 0)
+	b = append(b, byte(r.kind))
 	b = append(order.AppendUint64(order.AppendUint64(b, r.sequence), r.epoch), r.body...)
 	order.PutUint32(b, crc32.Checksum(b[4:], castagnoli))
 	return b
