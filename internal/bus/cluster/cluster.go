@@ -57,6 +57,7 @@ func Start(ctx context.Context, o Options) (*Cluster, error) {
 	}
 	o.Log = cmp.Or(o.Log, slog.Default())
 	c := &Cluster{options: o, streams: map[string]*jetstream.Stream{}, failed: make(chan error, 1), stop: func() {}}
+	c.health = health{reports: map[string]report{}, verdicts: map[string]verdict{}, size: jetstream.Replicas}
 	if err := c.start(ctx); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
@@ -157,6 +158,7 @@ func (c *Cluster) streamOptions(engine string) jetstream.Options {
 	}
 	if c.embedded != nil {
 		o.Server = c.options.Node
+		o.MayLead = func(server string) bool { return c.health.verdict(server, engine).Damage == "" }
 	}
 	return o
 }

@@ -10,11 +10,14 @@ import (
 	"net"
 	"net/url"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+
+	"github.com/tidings-mq/tidings/internal/journal/jetstream"
 )
 
 const (
@@ -33,7 +36,8 @@ const (
 type embedded struct {
 	options  Options
 	password string
-	server   atomic.Pointer[server.Server]
+	// server is the latest. It is also running from when it is ready until it is told to stop.
+	server, running atomic.Pointer[server.Server]
 	// fatal has the first reason why the server cannot go on.
 	fatal chan error
 }
@@ -43,6 +47,14 @@ func newEmbedded(o Options) *embedded {
 }
 
 func (e *embedded) directory() string { return filepath.Join(e.options.Data, "bus") }
+
+func (e *embedded) streamDirectory(engine string) string {
+	return filepath.Join(e.directory(), server.JetStreamStoreDir, busAccount, "streams", jetstream.StreamName(engine))
+}
+
+func (e *embedded) raftDirectory(group string) string {
+	return filepath.Join(e.directory(), server.JetStreamStoreDir, systemAccount, "_js_", group)
+}
 
 func (e *embedded) serverOptions() (*server.Options, error) {
 	o := &server.Options{}
@@ -90,6 +102,7 @@ func (e *embedded) start() error {
 	s.Start()
 	for deadline := time.Now().Add(startTimeout); len(e.fatal) == 0; {
 		if s.ReadyForConnections(10 * time.Millisecond) {
+			e.running.Store(s)
 			return nil
 		} else if time.Now().After(deadline) {
 			e.fail(fmt.Errorf("NATS did not start within %v", startTimeout))
@@ -100,9 +113,17 @@ func (e *embedded) start() error {
 }
 
 func (e *embedded) stop() {
+	e.running.Store(nil)
 	s := e.server.Load()
 	s.Shutdown()
 	s.WaitForShutdown()
+}
+
+// checkRunning notices that JetStream has shut itself down, as it does on a full disk.
+func (e *embedded) checkRunning() {
+	if s := e.running.Load(); s != nil && !s.JetStreamEnabled() && e.running.Load() == s {
+		e.fail(fmt.Errorf("JetStream has stopped, most likely because it cannot write to %s; make room there and start the node again", e.directory()))
+	}
 }
 
 func (e *embedded) fail(err error) {
@@ -114,8 +135,8 @@ func (e *embedded) fail(err error) {
 
 // InProcessConn implements [nats.InProcessConnProvider].
 func (e *embedded) InProcessConn() (net.Conn, error) {
-	s := e.server.Load()
-	if !s.ReadyForConnections(time.Millisecond) {
+	s := e.running.Load()
+	if s == nil {
 		return nil, errors.New("NATS is not running")
 	}
 	return s.InProcessConn()
@@ -136,10 +157,22 @@ func (l natsLog) say(level slog.Level, format string, v []any) {
 
 func (l natsLog) Noticef(format string, v ...any) { l.say(slog.LevelDebug, format, v) }
 func (l natsLog) Warnf(format string, v ...any)   { l.say(slog.LevelDebug, format, v) }
-func (l natsLog) Errorf(format string, v ...any)  { l.say(slog.LevelWarn, format, v) }
 func (natsLog) Debugf(string, ...any)             {}
 func (natsLog) Tracef(string, ...any)             {}
 
+// Errorf keeps quiet about peers that are down, which NATS would mention every second.
+func (l natsLog) Errorf(format string, v ...any) {
+	level := slog.LevelWarn
+	if strings.HasPrefix(format, "Error trying to connect to route") || strings.Contains(format, "Error flushing") {
+		level = slog.LevelDebug
+	}
+	l.say(level, format, v)
+}
+
 func (l natsLog) Fatalf(format string, v ...any) {
-	l.fail(fmt.Errorf("NATS cannot run: %s", fmt.Sprintf(format, v...)))
+	cause := fmt.Sprintf(format, v...)
+	if strings.Contains(cause, "corrupt") {
+		cause += fmt.Sprintf("; if the other nodes are sound, move %s away and start this node again, to have it refilled", l.directory())
+	}
+	l.fail(errors.New("NATS cannot run: " + cause))
 }

@@ -38,12 +38,19 @@ type report struct {
 type verdict struct {
 	Sound  bool
 	Damage string
+	// Age carries since to other nodes, whose clocks differ.
+	Age time.Duration
+
+	// since is when the check began that first found the damage, or last found none.
+	since, checked time.Time
 }
 
 // health keeps the latest report of each node.
 type health struct {
 	mu      sync.Mutex
 	reports map[string]report
+	// verdicts are on this node's replicas, by engine.
+	verdicts map[string]verdict
 	// size is the number of nodes in the bus.
 	size int
 }
@@ -51,8 +58,9 @@ type health struct {
 func (h *health) hear(r report, lifetime time.Duration) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.reports == nil {
-		h.reports = map[string]report{}
+	for engine, v := range r.Replicas {
+		v.since = time.Now().Add(-v.Age)
+		r.Replicas[engine] = v
 	}
 	r.expires = time.Now().Add(lifetime)
 	h.reports[r.Node] = r
@@ -69,6 +77,18 @@ func (h *health) fresh() (map[string]report, int) {
 func (h *health) verdict(node, engine string) verdict {
 	reports, _ := h.fresh()
 	return reports[node].Replicas[engine]
+}
+
+func (h *health) own(engine string) verdict {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.verdicts[engine]
+}
+
+func (h *health) judge(engine string, v verdict) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.verdicts[engine] = v
 }
 
 // space is the room of the fullest node that has a replica of an engine's log.
@@ -107,27 +127,23 @@ func (c *Cluster) watch(ctx context.Context) error {
 			c.health.hear(r, reportLifetime)
 		}
 	})
-	c.report(ctx)
 	c.repeat(ctx, reportInterval, c.report)
+	c.repeat(ctx, reportInterval, c.tendReplicas)
 	return err
 }
 
 func (c *Cluster) repeat(ctx context.Context, interval time.Duration, chore func(context.Context)) {
 	c.watchers.Go(func() {
-		for ctx.Err() == nil {
+		for running := true; running; running = pause(ctx, interval) {
 			chore(ctx)
-			select {
-			case <-ctx.Done():
-			case <-time.After(interval):
-			}
 		}
 	})
 }
 
 func (c *Cluster) report(context.Context) {
+	c.embedded.checkRunning()
 	state := c.localState()
 	c.health.mu.Lock()
-	c.health.size = jetstream.Replicas
 	if state.Meta != nil {
 		c.health.size = max(state.Meta.Size, jetstream.Replicas)
 	}
@@ -137,7 +153,9 @@ func (c *Cluster) report(context.Context) {
 	room, _ := disk.Room(vfs.OS, c.options.Data, c.options.limits())
 	r := report{Node: c.options.Node, FreeBytes: room.FreeBytes, Replicas: map[string]verdict{}}
 	for _, replica := range replicasOf(state) {
-		r.Replicas[replica.Engine] = verdict{Damage: replica.Damage}
+		v := c.health.own(replica.Engine)
+		v.Age = time.Since(v.since)
+		r.Replicas[replica.Engine] = v
 	}
 	data, _ := json.Marshal(r)              // It has only plain fields.
 	_ = c.logs.Publish(reportSubject, data) // Another soon follows.

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -58,7 +59,7 @@ func (o Options) Check() error {
 	case len(slices.Compact(slices.Sorted(slices.Values(o.Peers)))) < len(o.Peers):
 		return errors.New("--peers lists an address twice; list each node once")
 	}
-	for _, address := range append([]string{o.Listen}, o.Peers...) {
+	for _, address := range append([]string{o.Listen, cmp.Or(o.Advertise, o.Listen)}, o.Peers...) {
 		host, _, err := splitAddress(address)
 		if err != nil {
 			return err

@@ -81,8 +81,8 @@ func (s *seed) Unwanted() error {
 
 // Plant leaves the journal's files in a directory that nothing reads again.
 func (s *seed) Plant(ctx context.Context, into journal.Log) error {
-	for range into.Scan(0) {
-		return s.Unwanted()
+	for _, err := range into.Scan(0) {
+		return errors.Join(s.Unwanted(), err)
 	}
 	s.log.Info("copying a journal into the bus", "engine", s.engine, "from", s.directory)
 	if err := s.copy(ctx, into); err != nil {

@@ -35,6 +35,8 @@ type Replica struct {
 	Lag uint64
 	// These are zero unless the node is online.
 	First, Last, Records, Bytes uint64
+	// Checked says that its node has read it through and found it sound.
+	Checked bool
 	// Damage is empty unless the replica is known to have lost something.
 	Damage string
 }
@@ -84,14 +86,15 @@ func (c *Cluster) Status(ctx context.Context) (Status, error) {
 	for _, s := range states {
 		status.Nodes = append(status.Nodes, Node{Name: s.name, Online: true})
 		for _, r := range replicasOf(s) {
-			r.Damage = cmp.Or(c.health.verdict(r.Node, r.Engine).Damage, r.Damage)
+			v := c.health.verdict(r.Node, r.Engine)
+			r.Checked, r.Damage = v.Sound, cmp.Or(v.Damage, r.Damage)
 			status.Replicas = append(status.Replicas, r)
 		}
 	}
 	for _, s := range states {
 		eachLog(s, func(engine string, stream server.StreamDetail) {
 			if stream.Cluster.Leader == s.name {
-				status.addFollowers(engine, stream.Cluster.Replicas)
+				status.addFollowers(engine, stream)
 			}
 		})
 	}
@@ -100,14 +103,15 @@ func (c *Cluster) Status(ctx context.Context) (Status, error) {
 	return status, nil
 }
 
-func (s *Status) addFollowers(engine string, followers []*server.PeerInfo) {
-	for _, peer := range followers {
+func (s *Status) addFollowers(engine string, leader server.StreamDetail) {
+	for _, peer := range leader.Cluster.Replicas {
 		i := slices.IndexFunc(s.Replicas, func(r Replica) bool { return r.Engine == engine && r.Node == peer.Name })
 		if i < 0 {
 			i, s.Replicas = len(s.Replicas), append(s.Replicas, Replica{Engine: engine, Node: peer.Name})
 		}
+		// For a while, a leader takes a replica that has been emptied to be current.
 		r := &s.Replicas[i]
-		r.Lag, r.Current = peer.Lag, r.Online && peer.Current
+		r.Lag, r.Current = peer.Lag, peer.Current && r.Online && (r.Records > 0 || leader.State.Msgs == 0)
 	}
 }
 

@@ -204,7 +204,7 @@ func (s *Stream) fence(ctx context.Context, after uint64) (epoch uint64, err err
 
 // begin opens the log that this node has just fenced.
 func (s *Stream) begin(ctx context.Context, epoch uint64) (*Log, error) {
-	s.moveLeader(ctx, func(server string) bool { return server == s.options.Server })
+	s.MoveLeader(ctx, func(server string) bool { return server == s.options.Server })
 	s.spreadNews()
 	l, err := s.open(ctx, epoch)
 	if err != nil {

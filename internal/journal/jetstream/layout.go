@@ -20,6 +20,8 @@ type layout struct {
 	marked journal.Position
 	// mark and last are the sequences of the latest mark and the latest record.
 	mark, last uint64
+	// declaredFloor is the highest that a noted pulse has named.
+	declaredFloor uint64
 }
 
 // note takes in the next record, and returns its position.
@@ -39,6 +41,7 @@ func (y *layout) note(r record) (journal.Position, error) {
 		if p.segment > y.newest().Number {
 			y.spans = append(y.spans, span{journal.Segment{Number: p.segment}, r.sequence})
 		}
+		y.declaredFloor = max(y.declaredFloor, p.floor)
 		for len(y.spans) > 1 && y.spans[0].first < p.floor {
 			y.spans = y.spans[1:]
 		}

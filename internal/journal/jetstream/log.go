@@ -69,14 +69,13 @@ func (l *Log) load(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var y layout
-	for r, err := range l.reader.records(ctx, from, l.epoch) {
-		if err == nil {
-			_, err = y.note(r)
-		}
-		if err != nil {
-			return l.explain(err, y.position(r.sequence), r.sequence)
-		}
+	y, err := l.readLayout(ctx, from)
+	if floor := max(y.declaredFloor, 1); err == nil && y.mark == 0 && floor < from {
+		// The leader has lost its oldest records, and only looks as if it had been trimmed.
+		y, err = l.readLayout(ctx, floor)
+	}
+	if err != nil {
+		return err
 	}
 	l.untrimmed = []uint64{y.floor()}
 
@@ -86,6 +85,18 @@ func (l *Log) load(ctx context.Context) error {
 	l.layout = y
 	l.mu.Unlock()
 	return l.write(pulse{segment: max(y.newest().Number, 1), node: l.stream.options.Node, floor: y.floor()}.as(kindPulse))
+}
+
+func (l *Log) readLayout(ctx context.Context, from uint64) (y layout, _ error) {
+	for r, err := range l.reader.records(ctx, from, l.epoch) {
+		if err == nil {
+			_, err = y.note(r)
+		}
+		if err != nil {
+			return y, l.explain(err, y.position(r.sequence), r.sequence)
+		}
+	}
+	return y, nil
 }
 
 func (s *Stream) startOfLayout(ctx context.Context) (sequence uint64, err error) {

@@ -82,7 +82,7 @@ func (l *Log) explain(err error, at journal.Position, sequence uint64) error {
 	case errors.Is(err, errDropped):
 		return &journal.DamageError{File: place, Position: at, Problem: err.Error()}
 	case unsound(err):
-		return &journal.DamageError{File: place, Position: at, Problem: fmt.Sprintf("%v at sequence %d on every replica that answers", err, sequence)}
+		return &journal.DamageError{File: place, Position: at, Problem: fmt.Sprintf("%v at sequence %d on every replica", err, sequence)}
 	default:
 		l.fail(fmt.Errorf("read %s: %w", place, err))
 		return context.Cause(l.life)

@@ -7,6 +7,7 @@ import (
 	"iter"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	js "github.com/nats-io/nats.go/jetstream"
@@ -26,11 +27,15 @@ const (
 	// replicaDraws is how often a replica is drawn at random before a record counts as
 	// lost. The chance of missing the one good replica of three is one in a million.
 	replicaDraws = 34
+	// replicaWarmUp is longer than a replica that has just started leaves reads to the others.
+	replicaWarmUp = 6 * time.Second
 )
 
 // A reader fetches records from whichever replica has them whole. It is goroutine-safe.
 type reader struct {
 	stream *Stream
+	// searched is set by the first loss, after which replicas get no more time to warm up.
+	searched atomic.Bool
 
 	mu         sync.Mutex
 	runs       [keptRuns][]record
@@ -81,12 +86,37 @@ func (d *reader) fetch(ctx context.Context, from, last uint64) (run []record, er
 	if err == nil {
 		return d.keep(run), nil
 	}
-	for draw := 0; draw < replicaDraws && unsound(err); draw++ {
+	if unsound(err) {
+		return d.search(ctx, from, count, err)
+	}
+	return nil, err
+}
+
+// search looks on the other replicas for a record that the leader has lost. It
+// agrees with the leader only if all of them have had their say.
+func (d *reader) search(ctx context.Context, from, count uint64, loss error) ([]record, error) {
+	began := time.Now()
+	for draws := 0; draws < replicaDraws; {
 		if run, err := d.fromAnyReplica(ctx, from, count); err == nil {
 			return run, nil
 		}
+		if d.searched.Load() || time.Since(began) > replicaWarmUp {
+			draws++
+		} else if !pause(ctx, retryDelay) {
+			return nil, context.Cause(ctx)
+		}
 	}
-	return nil, err
+	info, err := d.stream.info(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, peer := range info.Cluster.Replicas {
+		if peer.Offline || !peer.Current {
+			return nil, fmt.Errorf("record %d is damaged on the replicas that answer; start node %s, which may have it", from, peer.Name)
+		}
+	}
+	d.searched.Store(true)
+	return nil, loss
 }
 
 func (d *reader) recall(from uint64) (run []record, leaderOnly bool) {

@@ -61,6 +61,8 @@ type Options struct {
 	// Server names the NATS server that runs inside this node, if one does. The
 	// writer has it lead the stream, which saves a hop.
 	Server string
+	// MayLead, if set, is false of a server whose replica is known to be damaged.
+	MayLead func(server string) bool
 	// ScratchDirectory is for this log alone.
 	ScratchDirectory string
 	// Limits has the limits of the store and of the scratch files.
@@ -223,12 +225,12 @@ func decodeReply(data []byte, reply any) error {
 
 // StepDown passes the stream's leadership on, if this node's server has it.
 func (s *Stream) StepDown(ctx context.Context) {
-	s.moveLeader(ctx, func(server string) bool { return server != s.options.Server })
+	s.MoveLeader(ctx, func(server string) bool { return server != s.options.Server })
 }
 
-// moveLeader has a wanted server lead the stream, if one is up to date. Appends sent
-// meanwhile would go unanswered. It is only ever for speed, so it may fail.
-func (s *Stream) moveLeader(ctx context.Context, wanted func(server string) bool) {
+// MoveLeader has a wanted server lead the stream, if one is up to date. Appends sent
+// meanwhile would go unanswered. Safety never depends on it, so it may fail.
+func (s *Stream) MoveLeader(ctx context.Context, wanted func(server string) bool) {
 	if s.options.Server == "" {
 		return
 	}
@@ -236,7 +238,9 @@ func (s *Stream) moveLeader(ctx context.Context, wanted func(server string) bool
 	if err != nil || wanted(info.Cluster.Leader) {
 		return
 	}
-	peers := slices.DeleteFunc(info.Cluster.Replicas, func(p *js.PeerInfo) bool { return !wanted(p.Name) || !p.Current || p.Offline })
+	peers := slices.DeleteFunc(info.Cluster.Replicas, func(p *js.PeerInfo) bool {
+		return !wanted(p.Name) || !p.Current || p.Offline || s.options.MayLead != nil && !s.options.MayLead(p.Name)
+	})
 	if len(peers) == 0 {
 		return
 	}

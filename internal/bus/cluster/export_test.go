@@ -1,0 +1,6 @@
+package cluster
+
+// ClientLogin returns the port that the embedded server has to open, and the node's own login.
+func (c *Cluster) ClientLogin() (url, user, password string) {
+	return c.embedded.server.Load().ClientURL(), busAccount, c.embedded.password
+}
