@@ -92,7 +92,7 @@ func (e *Engine) ensureQueue(name string) *queue {
 	}
 	q := e.newQueue(e.newQueueID(), true)
 	q.name(d)
-	q.applied = signatures(q.routes)
+	q.legs = q.presentLegs()
 	q.save()
 	for k := range e.patternConsumers {
 		if k.covers(q) {
@@ -181,6 +181,8 @@ func (e *Engine) deleteQueue(q *queue) {
 	if q.durable {
 		e.record.DropQueue(q.id)
 		e.record.Delete(queuesTable, queueKey(q.id))
+		q.saveHorizon()
+		q.pruneStragglers()
 	}
 }
 

@@ -34,11 +34,12 @@ type arrival struct {
 	ticket  journal.Ticket
 }
 
-// A confirm tells a connection, or else an operator's channel, once its ticket is synced.
+// A confirm tells a connection, a function or an operator's channel once its ticket is synced.
 type confirm struct {
 	ticket journal.Ticket
 	conn   *Conn
 	token  uint64
+	then   func()
 	done   chan<- error
 }
 
@@ -102,6 +103,8 @@ func (e *Engine) Synced(ticket journal.Ticket) {
 			return false
 		case c.conn != nil:
 			c.conn.emit(Event{Kind: Confirmed, Tag: c.token})
+		case c.then != nil:
+			c.then()
 		default:
 			c.done <- nil
 		}

@@ -162,7 +162,9 @@ func (e *Engine) declare() error {
 	}
 	e.commit(nil)
 	for _, q := range queues {
-		q.applyRoutes()
+		if q.applyRoutes(); q.process != nil {
+			q.process.resumeRegrouping()
+		}
 	}
 	return nil
 }

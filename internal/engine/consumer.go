@@ -114,7 +114,7 @@ func (k *Consumer) expectsMore() bool {
 		return !k.browser.ended
 	}
 	return k.conn.congested || slices.ContainsFunc(k.seats, func(s *seat) bool {
-		return s.view.scanning || s.queue.process != nil && s.queue.process.loading > 0
+		return s.view.scanning || s.queue.horizon.reached || s.queue.process != nil && s.queue.process.loading > 0
 	})
 }
 

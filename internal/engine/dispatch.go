@@ -46,6 +46,7 @@ func (s *seat) leave() {
 	q.turns = slices.DeleteFunc(q.turns, is)
 	s.view.resting = slices.DeleteFunc(s.view.resting, is)
 	q.closeView(s.view)
+	q.restHorizon()
 	for g := range s.groups {
 		g.leave()
 	}
@@ -117,14 +118,16 @@ func (e *Engine) dispatch() {
 func (q *queue) dispatch() {
 	for len(q.turns) > 0 && q.offered.size+q.grouped.size > 0 && q.flowing() {
 		s := q.turns[0]
-		q.turns = slices.Delete(q.turns, 0, 1)
+		q.dropTurn()
 		s.inTurns = false
 		if !s.consumer.ready() || q.exclusive != nil && q.exclusive != s {
 			continue
 		}
 		if key, ok := s.next(); ok {
 			f, _ := q.take(key)
-			s.deliver(f)
+			if s.deliver(f); q.horizon.reached && !s.inTurns {
+				s.inTurns, q.turns = true, slices.Insert(q.turns, 0, s) // It keeps its turn.
+			}
 			s.wake()
 		} else if !s.resting {
 			s.resting = true
@@ -133,9 +136,23 @@ func (q *queue) dispatch() {
 	}
 }
 
+// dropTurn ends the first turn. Moving a few up saves allocating; moving many would be slow.
+func (q *queue) dropTurn() {
+	if len(q.turns) <= 32 {
+		q.turns = slices.Delete(q.turns, 0, 1)
+	} else {
+		q.turns[0], q.turns = nil, q.turns[1:]
+	}
+}
+
 func (q *queue) flowing() bool {
-	return !q.paused && q.reroute == nil && q.engine.stopped == nil &&
+	return !q.paused && !q.heldUp() && q.engine.stopped == nil &&
 		(q.process == nil || q.process.loading < batchSize)
+}
+
+// heldUp reports whether deliveries wait for work of the engine's own.
+func (q *queue) heldUp() bool {
+	return q.horizon.reached || q.reroute != nil || q.returned.size > 0 || q.process != nil && q.process.regrouping != nil
 }
 
 // next returns the key of the best message that the seat may take.
@@ -179,9 +196,16 @@ func (s *seat) deliver(f flight) {
 		f.deadLetter(f.exhausted())
 		return
 	}
+	if f.is(durable) && !q.mayDeliver(f.id()) {
+		f.putBack(0)
+		return
+	}
 	ev := Event{
 		Kind: Delivered, Consumer: k, MessageID: uint64(f.id()),
-		Failures: f.failures(), Delayed: f.is(retried), Destination: q.destination,
+		Failures: f.failures(), Managed: f.is(retried), Destination: q.destination,
+	}
+	if f.is(doubted) {
+		ev.Failures, ev.Managed = ev.Failures+1, true
 	}
 	if q.process != nil {
 		if !q.process.begin(&f) {

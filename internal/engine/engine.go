@@ -131,6 +131,9 @@ func (e *Engine) stop(cause error) {
 		}
 	}
 	e.confirms = nil
+	for _, q := range e.queues {
+		q.closeHorizon()
+	}
 	for _, c := range e.conns {
 		// The broker's stop is no fault of the messages in flight.
 		c.evict(Clean, cause)

@@ -28,17 +28,19 @@ const (
 	grouped
 	// suspect: its consumer's connection broke while it was in flight.
 	suspect
+	// doubted: it may have been delivered before the broker stopped. See [horizon].
+	doubted
 
-	storedFlags = endsGroup | retried
+	storedFlags = endsGroup | retried | doubted
 )
 
 const (
-	releasesShift = 5
+	releasesShift = 6
 	maxReleases   = 1<<2 - 1
-	failuresShift = 7
+	failuresShift = 8
 	maxFailures   = 1<<14 - 1
-	expiresShift  = 21
-	maxExpires    = 1<<43 - 1
+	expiresShift  = 22
+	maxExpires    = 1<<42 - 1
 )
 
 func newEntry(id journal.ID, priority uint8, expires int64) entry {

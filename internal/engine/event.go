@@ -31,8 +31,9 @@ type Event struct {
 	Kind EventKind
 	// FirstOfGroup marks the first message that a consumer gets of a group.
 	FirstOfGroup bool
-	// Delayed marks a message that has waited out a retry delay.
-	Delayed bool
+	// Managed marks a message whose count is no reason for a client to give it up: it has
+	// waited out a retry delay, or the broker stopped when it may have been in flight.
+	Managed bool
 	// Consumer may have been closed since the event was queued.
 	Consumer *Consumer
 	// Tag numbers a consumer's deliveries from 1. For Drained it is the last tag
@@ -40,7 +41,7 @@ type Event struct {
 	Tag uint64
 	// MessageID is the journal's number for the message.
 	MessageID uint64
-	// Failures counts earlier failed deliveries: JMSXDeliveryCount less one.
+	// Failures counts earlier deliveries that came to nothing: JMSXDeliveryCount less one.
 	Failures int
 	// Destination is the queue that a message is consumed from, and zero for a
 	// subscription; or the temporary destination that was added or removed.

@@ -23,6 +23,9 @@ const (
 	branchesTable
 	instancesTable
 	progressTable
+	horizonsTable
+	stragglersTable
+	regroupingsTable
 )
 
 // The keys of engineTable.
@@ -33,6 +36,9 @@ const (
 )
 
 func queueKey(id journal.QueueID) string { return strconv.FormatUint(uint64(id), 10) }
+
+// factKey names one of a queue's messages or instances.
+func (q *queue) factKey(n uint64) string { return string(pack.Writer(nil).Uint(uint64(q.id)).Uint(n)) }
 
 func (e *Engine) saveLastQueueID() {
 	e.record.Set(engineTable, lastQueueIDFact, pack.Writer(nil).Uint(uint64(e.lastQueueID)))
@@ -57,12 +63,14 @@ func (q *queue) save() {
 		for _, s := range q.remembered {
 			w = w.String(s.text).Bool(s.coerce)
 		}
-		w = w.Uint(uint64(len(q.applied)))
-		for _, signature := range q.applied {
-			w = w.String(signature)
+		w = w.Uint(uint64(len(q.legs)))
+		for _, l := range q.legs {
+			w = w.String(l.signature)
 		}
 		if w = w.Bool(q.reroute != nil); q.reroute != nil {
-			w = w.Uint(uint64(q.reroute.done)).Uint(uint64(q.reroute.newest))
+			for _, l := range q.legs {
+				w = w.Uint(uint64(l.done))
+			}
 		}
 	}
 	e.record.Set(queuesTable, queueKey(q.id), w)
@@ -79,10 +87,13 @@ func (e *Engine) restoreQueue(r *pack.Reader) (*queue, error) {
 			q.remembered = append(q.remembered, selectorText{r.String(), r.Bool()})
 		}
 		for n := r.Uint(); n > 0 && r.Err() == nil; n-- {
-			q.applied = append(q.applied, r.String())
+			q.legs = append(q.legs, leg{signature: r.String()})
 		}
 		if r.Bool() {
-			q.reroute = &reroute{done: journal.ID(r.Uint()), newest: journal.ID(r.Uint())}
+			q.reroute = &reroute{}
+			for i := range q.legs {
+				q.legs[i].done = journal.ID(r.Uint())
+			}
 		}
 		q.name(queueNamed(name))
 		return q, nil
@@ -158,6 +169,18 @@ func (e *Engine) eachFact(table journal.Table, byAge bool, read func(key string,
 	return nil
 }
 
+// eachQueueFact reads a table whose values start with the number of a queue.
+func (e *Engine) eachQueueFact(table journal.Table, queues map[journal.QueueID]*queue, read func(*queue, *pack.Reader)) error {
+	return e.eachFact(table, false, func(_ string, r *pack.Reader) error {
+		q := queues[journal.QueueID(r.Uint())]
+		if q == nil {
+			return Refuse(ErrNotFound, "it belongs to no queue")
+		}
+		read(q, r)
+		return nil
+	})
+}
+
 // restore rebuilds the engine from the journal's facts and entries.
 func (e *Engine) restore() error {
 	e.initDuplicates()
@@ -183,6 +206,9 @@ func (e *Engine) restore() error {
 			return err
 		}),
 		e.restoreProcesses(queues),
+		e.eachQueueFact(horizonsTable, queues, func(q *queue, r *pack.Reader) { q.horizon.inherited = journal.ID(r.Uint()) }),
+		e.eachQueueFact(stragglersTable, queues, (*queue).restoreStraggler),
+		e.eachQueueFact(regroupingsTable, queues, func(q *queue, _ *pack.Reader) { q.process.startRegrouping() }),
 	)
 	if err != nil {
 		return err
@@ -231,10 +257,11 @@ func (e *Engine) restoreProducer(key string, r *pack.Reader) error {
 
 func (q *queue) restoreEntries(held map[heldKey]*Tx) {
 	e := q.engine
+	var newest journal.ID
 	for stored := range e.journal.Entries(q.id) {
 		p := restoredPlacement(stored)
 		q.depth++
-		e.lastID = max(e.lastID, stored.ID)
+		newest = max(newest, stored.ID)
 		if len(held) > 0 {
 			if tx := held[heldKey{q.id, stored.ID}]; tx != nil {
 				f := q.fly(p)
@@ -250,6 +277,9 @@ func (q *queue) restoreEntries(held map[heldKey]*Tx) {
 			f.deadLetter(f.exhausted())
 			continue
 		}
+		q.doubt(&p)
 		q.admit(p, nil)
 	}
+	e.lastID = max(e.lastID, newest)
+	q.inheritHorizon(newest)
 }

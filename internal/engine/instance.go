@@ -46,6 +46,8 @@ type instance struct {
 	timeoutID journal.ID
 	// waiters resume the messages that came while it was busy with a step.
 	waiters []func()
+	// watched is set while a timer looks after the waiters.
+	watched bool
 	// stored is set while it is in the process's table and the journal.
 	busy, changed, stored, removed bool
 }
@@ -166,12 +168,8 @@ func (in *instance) remove() {
 	in.clearTimeout()
 	if in.stored {
 		p.instances.remove(in.id)
-		p.queue.engine.record.Delete(instancesTable, p.factKey(in.id))
+		p.queue.engine.record.Delete(instancesTable, p.queue.factKey(in.id))
 	}
-}
-
-func (p *process) factKey(n uint64) string {
-	return string(pack.Writer(nil).Uint(uint64(p.queue.id)).Uint(n))
 }
 
 func (in *instance) save() {
@@ -184,12 +182,12 @@ func (in *instance) save() {
 	for _, c := range in.claims {
 		w = w.String(c.channel.Name).String(c.filter.text).Bool(c.filter.coerce)
 	}
-	in.process.queue.engine.record.Set(instancesTable, in.process.factKey(in.id), w)
+	in.process.queue.engine.record.Set(instancesTable, in.process.queue.factKey(in.id), w)
 }
 
 func (p *process) saveProgress(f flight) {
 	if f.is(durable) {
-		p.queue.engine.record.Set(progressTable, p.factKey(uint64(f.id())), pack.Writer(nil).Uint(p.served[f.id()]))
+		p.queue.engine.record.Set(progressTable, p.queue.factKey(uint64(f.id())), pack.Writer(nil).Uint(p.served[f.id()]))
 	}
 }
 

@@ -131,8 +131,8 @@ type model struct {
 	conn *Conn
 	now  reference
 	// possible are the states that a crash may leave: the last synced one, and each since.
-	possible []reference
-	count    int
+	possible       []reference
+	count, crashes int
 }
 
 func (m *model) observed() string {
@@ -207,7 +207,7 @@ func (m *model) receive() {
 	}
 	ref := m.now.Queues[address][i]
 	d := m.expect(k, ref.N)[0]
-	require.Equal(m, ref.Failures, d.Failures)
+	require.Contains(m, []int{ref.Failures, ref.Failures + min(m.crashes, 1)}, d.Failures)
 
 	switch m.rng.IntN(5) {
 	case 0:
@@ -300,6 +300,7 @@ func (m *model) step(d delivery, tx *Tx) func() {
 }
 
 func (m *model) restart() {
+	m.crashes++
 	m.fs.Crash(m.rng)
 	m.start()
 	m.conn = m.connect(Client{ClientID: "app"})

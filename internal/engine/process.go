@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/tidings-mq/tidings/internal/journal"
 	"github.com/tidings-mq/tidings/internal/message"
@@ -51,7 +52,10 @@ type process struct {
 	bodies  map[journal.ID]*message.Message
 	loading int
 	// inherited is the newest message that may have come under other settings.
-	inherited journal.ID
+	inherited  journal.ID
+	regrouping *regrouping
+	// lines hold the takers to come of messages that have many.
+	lines map[journal.ID][]*instance
 	// started counts instances, and unclaimed messages that had no taker left.
 	started, unclaimed uint64
 }
@@ -69,19 +73,24 @@ type step struct {
 func (q *queue) defineProcess(rule SubscriptionRule) (err error) {
 	if !rule.Process && !rule.Suppressible && rule.Correlate == "" {
 		if q.process != nil && q.process.instances.size+q.depth == 0 {
+			q.process.endRegrouping()
 			q.process = nil
 		}
 		return nil
 	}
-	if q.process == nil {
+	isNew := q.process == nil
+	if isNew {
 		q.process = &process{
 			queue: q, claims: map[message.Destination]*selector.Index[*claim]{},
 			timeouts: map[journal.ID]*instance{}, served: map[journal.ID]uint64{},
-			bodies: map[journal.ID]*message.Message{},
+			bodies: map[journal.ID]*message.Message{}, lines: map[journal.ID][]*instance{},
 		}
 	}
 	p := q.process
 	p.inherited = q.engine.lastID
+	if q.depth > 0 && (isNew || p.correlate != rule.Correlate) {
+		p.startRegrouping()
+	}
 	p.suppressible, p.correlate, p.key = rule.Suppressible, rule.Correlate, nil
 	if rule.Correlate != "" {
 		p.key, err = selector.ParseKey(rule.Correlate, q.engine.trusted())
@@ -168,13 +177,6 @@ func (p *process) dismiss(f flight, m *message.Message) {
 	f.deadLetter("no instance of " + p.queue.address + " claims the message, and under the present settings it starts none")
 }
 
-// regroup puts back, in another group, a message that came before its process had
-// its present key.
-func (f flight) regroup(group uint64) {
-	f.queue.admit(placement{entry: f.entry, group: group}, nil)
-	f.land()
-}
-
 // park puts a message back with its group held, and returns what ends the hold.
 func (f flight) park() (resume func()) {
 	f.group.hold()
@@ -221,6 +223,9 @@ func (p *process) takers(id journal.ID, m *message.Message) (takers []*instance,
 	if len(channels) == 0 {
 		channels = p.queue.subscription.topic.Members(nil)
 	}
+	if line := p.lineFor(id, m, channels); line != nil {
+		return line, false
+	}
 	for _, channel := range channels {
 		for _, c := range p.claimsOn(channel, m) {
 			if c.instance.id > last {
@@ -232,8 +237,29 @@ func (p *process) takers(id journal.ID, m *message.Message) (takers []*instance,
 		})
 	}
 	slices.SortFunc(takers, func(a, b *instance) int { return cmp.Compare(a.id, b.id) })
-	takers = slices.Compact(takers)
+	if takers = slices.Compact(takers); len(takers) > longLine {
+		p.lines[id] = takers
+	}
 	return takers, starts && (!p.suppressible || !served && len(takers) == 0)
+}
+
+// longLine is the number of takers above which they are not found afresh for each step.
+const longLine = 16
+
+// lineFor returns what is left of a message's long line of takers, or nil.
+func (p *process) lineFor(id journal.ID, m *message.Message, channels []message.Destination) []*instance {
+	matches := func(c *claim) bool {
+		covers := func(channel message.Destination) bool { return message.Match(c.channel.Name, channel.Name) }
+		return slices.ContainsFunc(channels, covers) && c.selector.Matches(m)
+	}
+	for line := p.lines[id]; len(line) > longLine; line = line[1:] {
+		if in := line[0]; in.id > p.served[id] && slices.ContainsFunc(in.claims, matches) {
+			p.lines[id] = line
+			return line
+		}
+	}
+	delete(p.lines, id)
+	return nil
 }
 
 // claimsOn returns the claims that match a message, on a channel and on the
@@ -279,12 +305,34 @@ func (s *step) properties() []message.Property {
 	}
 }
 
-// end frees the instance for its next step.
+// waiterPatience is how long an idle instance waits for the message that it has resumed.
+const waiterPatience = 100 * time.Millisecond
+
+// end frees the instance for its next step. Only one waiting message is resumed, as all
+// but one would wait again. The others follow if that one does not come.
 func (s *step) end() {
-	in := s.instance
-	waiters := in.waiters
-	in.busy, in.waiters = false, nil
-	for _, resume := range waiters {
+	in, e := s.instance, s.instance.process.queue.engine
+	in.busy = false
+	if in.removed || len(in.waiters) <= 1 {
+		in.resume(len(in.waiters))
+		return
+	}
+	if in.resume(1); !in.watched {
+		in.watched = true
+		e.startTimer(&timer{fire: func() {
+			if in.watched = false; !in.busy {
+				in.resume(len(in.waiters))
+			}
+		}}, waiterPatience)
+	}
+}
+
+func (in *instance) resume(waiters int) {
+	resumed := in.waiters[:waiters]
+	if in.waiters = in.waiters[waiters:]; len(in.waiters) == 0 {
+		in.waiters = nil
+	}
+	for _, resume := range resumed {
 		resume()
 	}
 }
@@ -304,9 +352,10 @@ func (p *process) finish(f flight) bool {
 		f.step.instance.conclude()
 	}
 	if f.step == nil || f.step.last || p.queue.deleted {
+		delete(p.lines, id)
 		if _, ok := p.served[id]; ok {
 			delete(p.served, id)
-			e.record.Delete(progressTable, p.factKey(uint64(id)))
+			e.record.Delete(progressTable, p.queue.factKey(uint64(id)))
 		}
 		return false
 	}
@@ -322,10 +371,11 @@ func (p *process) finish(f flight) bool {
 
 // close ends every instance of a process that is being deleted.
 func (p *process) close() {
+	p.endRegrouping()
 	for p.instances.size > 0 {
 		p.instances.first().value.remove()
 	}
 	for id := range p.served {
-		p.queue.engine.record.Delete(progressTable, p.factKey(uint64(id)))
+		p.queue.engine.record.Delete(progressTable, p.queue.factKey(uint64(id)))
 	}
 }

@@ -36,6 +36,7 @@ type queue struct {
 	// remembered are the selectors of a selector-aware virtual topic's consumers.
 	remembered []selectorText
 	routing
+	horizon horizon
 
 	// offered is what any consumer may take: messages with no group, and the first
 	// message of each group that has no owner.
@@ -79,11 +80,17 @@ func (q *queue) enqueue(p placement, m *message.Message, persistent bool) {
 	q.depth++
 	e.lastID = max(e.lastID, p.id())
 	q.note(Enqueued, p.entry, nil)
+	if q.counts[Enqueued]%horizonMessages == 0 {
+		q.narrowHorizon()
+	}
 	e.arrivals = append(e.arrivals, arrival{placement: p, queue: q, message: m})
 }
 
 // admit lines up a message. Its body is m, or nil if that is not at hand.
 func (q *queue) admit(p placement, m *message.Message) {
+	if len(q.stragglers) > 0 {
+		q.catchStraggler(p)
+	}
 	switch {
 	case q.deleted:
 		q.discard(p.entry)

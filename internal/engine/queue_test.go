@@ -47,6 +47,7 @@ func TestAMessageIsConfirmedAndVisibleOnlyOnceSynced(t *testing.T) {
 	r := newRig(t, Settings{})
 	c := r.connect(Client{})
 	r.consume(c, from("q"), plenty)
+	r.send(c, note("q", 0)) // A queue's first delivery takes a sync of its own.
 	light := note("q", 2)
 	light.Persistent = false
 	require.NoError(t, c.Send(note("q", 1), Origin{}, nil))

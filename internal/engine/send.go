@@ -25,7 +25,6 @@ type target struct {
 // Send passes a message to its destination: now, or when tx commits. A message
 // that was sent before is dropped without an error. A failure dooms tx.
 func (c *Conn) Send(m *message.Message, from Origin, tx *Tx) error {
-	e := c.engine
 	s, err := newSend(m, from)
 	if err == nil && m.Persistent && journal.IsLarge(m) && s.schedule == nil {
 		if release, err := c.writeAhead(m, tx); err == nil { // otherwise the send meets the same refusal
@@ -33,6 +32,8 @@ func (c *Conn) Send(m *message.Message, from Origin, tx *Tx) error {
 			s.written = true
 		}
 	}
+	defer c.engine.journal.Throttle()
+	defer c.engine.unlock()
 	if closed := c.enter(); closed != nil {
 		err = closed
 	}
@@ -42,9 +43,7 @@ func (c *Conn) Send(m *message.Message, from Origin, tx *Tx) error {
 	if err != nil && tx != nil {
 		tx.doom(err)
 	}
-	e.commit(c)
-	e.unlock()
-	e.journal.Throttle()
+	c.engine.commit(c)
 	return err
 }
 

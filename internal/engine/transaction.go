@@ -135,6 +135,11 @@ func (t *Tx) stage(keepMessages bool) error {
 		if err != nil {
 			return err
 		}
+		for _, t := range p.targets {
+			if t.queue.reroute != nil {
+				t.queue.straggle(p.id(), nil) // The reroute may end before the transaction.
+			}
+		}
 		if targets == nil {
 			targets = make([]target, 0, min(len(p.targets)*(len(t.sends)-t.staged), 1024))
 		}

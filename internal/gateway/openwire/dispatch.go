@@ -56,7 +56,7 @@ func (k *consumer) load(event *engine.Event, out *wire.Message) error {
 		return errGone
 	}
 	m, err := stored.In(message.OpenWire)
-	if err == nil && (event.Delayed || event.Failures > clientRedeliveryLimit) {
+	if err == nil && (event.Managed || event.Failures > clientRedeliveryLimit) {
 		m, err = m.Amend(&message.Amendment{
 			Envelope: m.Envelope, Set: []message.Property{{Name: redeliveryDelayProperty, Value: int64(0)}},
 		})
