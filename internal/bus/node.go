@@ -1,0 +1,170 @@
+// Package bus makes a broker one node of several. It decides which node serves each
+// engine, tells every node where that is, and opens streams to it.
+//
+// Safety is not its concern: only the holder of a log's latest fence can have a
+// write confirmed, whatever the nodes believe of each other.
+package bus
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tidings-mq/tidings/internal/bus/cluster"
+	"github.com/tidings-mq/tidings/internal/bus/relay"
+)
+
+var errLeaving = errors.New("the node is stopping")
+
+// Options describe a node.
+type Options struct {
+	cluster.Options
+
+	Version   string
+	Listeners []Listener
+	// Serve handles a stream that another node has opened.
+	Serve func(*relay.Stream)
+}
+
+// Settings are the part of a node's options that a reload may change.
+type Settings struct {
+	// Prefer has the nodes that each engine should be active on, best first.
+	Prefer map[string][]string
+	// Digest stands for the configuration that all nodes should share.
+	Digest string
+}
+
+// A Node is this process's part in a bus. Its methods are goroutine-safe.
+type Node struct {
+	*roster
+
+	options  Options
+	log      *slog.Logger
+	started  time.Time
+	cluster  *cluster.Cluster
+	streams  *relay.Switch
+	settings atomic.Pointer[Settings]
+	leaving  <-chan struct{}
+	stop     context.CancelFunc
+	running  sync.WaitGroup
+
+	mu     sync.Mutex
+	claims map[string]*claim // by engine
+}
+
+// Join starts a node, and does not wait for the others. Once ctx ends, the node
+// tells them that it is leaving.
+func Join(ctx context.Context, o Options, s Settings) (_ *Node, err error) {
+	n := &Node{options: o, log: o.Log, started: time.Now(), leaving: ctx.Done(), claims: map[string]*claim{}}
+	n.Configure(s)
+	if n.cluster, err = cluster.Start(ctx, o.Options); err != nil {
+		return nil, err
+	}
+	n.roster = newRoster(n.cluster.Conn(), n.report)
+	if err = errors.Join(markDirectory(o.Data, o.Node), n.listen(o.Node)); err == nil {
+		n.streams, err = relay.Open(n.cluster.Conn(), o.Node, o.Serve, o.Log)
+	}
+	if err != nil {
+		return nil, errors.Join(err, n.cluster.Close())
+	}
+	ctx, n.stop = context.WithCancel(context.WithoutCancel(ctx))
+	n.running.Go(func() { n.keepAnnouncing(ctx) })
+	return n, nil
+}
+
+// Close leaves the bus. Every [Tenure] must have ended.
+func (n *Node) Close() error {
+	n.streams.Close()
+	n.stop()
+	n.running.Wait()
+	n.announce()
+	return n.cluster.Close()
+}
+
+// Configure applies new settings.
+func (n *Node) Configure(s Settings) { n.settings.Store(&s) }
+
+// Name returns the node's name.
+func (n *Node) Name() string { return n.options.Node }
+
+// Prefer returns the nodes that an engine should be active on, best first.
+func (n *Node) Prefer(engine string) []string { return n.settings.Load().Prefer[engine] }
+
+// Failed yields the reason why the node cannot go on, if one arises.
+func (n *Node) Failed() <-chan error { return n.cluster.Failed() }
+
+// Problem returns nil, or why this node can serve nobody.
+func (n *Node) Problem() error {
+	select {
+	case <-n.leaving:
+		return errLeaving
+	default:
+		return n.cluster.Problem()
+	}
+}
+
+func (n *Node) report() Report {
+	r := Report{
+		Node: n.Name(), Version: n.options.Version, Started: n.started, Settings: n.settings.Load().Digest,
+		Problem: textOf(n.Problem()), Listeners: n.options.Listeners, Active: map[string]Activity{},
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for engine, c := range n.claims {
+		if c.health != nil {
+			r.Active[engine] = Activity{Epoch: c.epoch, Problem: textOf(c.health())}
+		}
+	}
+	return r
+}
+
+func textOf(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
+}
+
+// Health returns nil if an engine accepts messages on some node, or else why not.
+func (n *Node) Health(engine string) error {
+	node, activity := n.Locate(engine)
+	switch {
+	case node == "":
+		return n.whyInactive(engine)
+	case activity.Problem != "":
+		return fmt.Errorf("engine %s on %s: %s", engine, node, activity.Problem)
+	}
+	return nil
+}
+
+func (n *Node) whyInactive(engine string) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return fmt.Errorf("engine %s is not active on any node: %w", engine,
+		cmp.Or(n.claimOn(engine).obstacle, errors.New("a node is about to take it over")))
+}
+
+// Dial opens a stream to the other node that serves an engine.
+func (n *Node) Dial(ctx context.Context, engine string) (*relay.Stream, error) {
+	node, _ := n.Locate(engine)
+	if node == "" || node == n.Name() {
+		return nil, n.whyInactive(engine)
+	}
+	return n.streams.Dial(ctx, node)
+}
+
+// Replication asks the NATS servers about themselves and their replicas.
+func (n *Node) Replication(ctx context.Context) (cluster.Status, error) { return n.cluster.Status(ctx) }
+
+// Remove takes a stopped node out of the bus for good.
+func (n *Node) Remove(ctx context.Context, node string) error {
+	if err := n.cluster.Remove(ctx, node); err != nil {
+		return err
+	}
+	return n.nats.Publish(removalSubject, []byte(node))
+}
