@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"sync"
 	"time"
 
 	"golang.org/x/net/netutil"
 
+	"github.com/tidings-mq/tidings/internal/broker"
 	"github.com/tidings-mq/tidings/internal/config"
 	"github.com/tidings-mq/tidings/internal/gateway"
 	"github.com/tidings-mq/tidings/internal/gateway/amqp"
@@ -93,7 +95,44 @@ func (s *Server) accept(l *listener) {
 			s.log.Error("cannot accept clients; check the limit on open files", "protocol", l.Protocol, "cause", err)
 			time.Sleep(acceptRetryDelay)
 		default:
-			go s.serveClient(conn, l.Listener.Listener) // the store waits for it
+			go s.serveClient(conn, l.Listener.Listener)
 		}
 	}
+}
+
+// serveClient runs one client to its end. While it has no engine to offer it hangs up
+// at once, which a failover client takes as a reason to try again.
+func (s *Server) serveClient(conn net.Conn, door broker.Listener) {
+	if !s.serving.Load() || s.node == nil && s.stateOf(broker.MainEngine).down != nil || !s.clients.enter() {
+		_ = conn.Close()
+		return
+	}
+	defer s.clients.inside.Done()
+	gateway.Serve(s.clients.ctx, conn, s.broker, door, gateways[door.Protocol])
+}
+
+// A crowd is the clients that have dialled a server.
+type crowd struct {
+	mu      sync.Mutex      // orders new clients before the wait for them
+	ctx     context.Context // ends when the clients must go
+	dismiss context.CancelFunc
+	inside  sync.WaitGroup
+}
+
+// enter counts a client in, unless the server is closing.
+func (c *crowd) enter() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ctx.Err() != nil {
+		return false
+	}
+	c.inside.Add(1)
+	return true
+}
+
+func (c *crowd) disperse() {
+	c.mu.Lock()
+	c.dismiss()
+	c.mu.Unlock()
+	c.inside.Wait()
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tidings-mq/tidings/internal/admin"
 	"github.com/tidings-mq/tidings/internal/broker"
+	"github.com/tidings-mq/tidings/internal/bus"
 	"github.com/tidings-mq/tidings/internal/config"
 	"github.com/tidings-mq/tidings/internal/vfs"
 )
@@ -56,12 +57,18 @@ type Server struct {
 	listeners []*listener
 	secrets   *certificates // nil without TLS
 	config    atomic.Pointer[Config]
-	state     atomic.Pointer[state]
+	states    sync.Map    // from an engine's name to its *state on this node
+	node      *bus.Node   // nil for a lone broker
+	serving   atomic.Bool // set once node is final
+	clients   crowd
+	failed    chan error
 
-	reloading sync.Mutex // keeps a reload from missing an engine that is being opened
-	stop      context.CancelFunc
-	running   sync.WaitGroup
-	closeErr  error // written before running is done
+	reloading        sync.RWMutex    // keeps a reload from missing an engine that is being opened
+	ctx              context.Context // ends with Close
+	stop             context.CancelFunc
+	running, engines sync.WaitGroup
+	closing          sync.Once
+	closeErr         error // written before engines is done
 }
 
 // Check reports all that would keep [Start] or [Server.Reload] from accepting c,
@@ -74,24 +81,24 @@ func Check(c *Config) error {
 	return err
 }
 
-// Start recovers the data directory and returns once clients are being served.
+// Start recovers the data directory and returns once clients are being served. A
+// node of a bus returns without waiting for the others: see [Server.Ready].
 // The server keeps c, which must not change afterwards.
 func Start(c *Config, o Options) (*Server, error) {
-	if err := c.Check(); err != nil {
+	if err := errors.Join(c.Check(), c.CheckNode()); err != nil {
 		return nil, err
 	}
-	s := &Server{options: o, log: cmp.Or(o.Log, slog.Default())}
+	s := &Server{options: o, log: cmp.Or(o.Log, slog.Default()), failed: make(chan error, 1)}
 	if o.openLog == nil {
 		s.options.openLog = diskLog(vfs.OS)
 	}
 	s.config.Store(c)
-	s.state.Store(&state{down: errStarting})
 	s.broker = broker.New(nil, c.Broker(), s.log)
 	s.admin = admin.New(Version(), s.broker, s.currentStore)
 
-	ctx, stop := context.WithCancel(context.Background())
-	s.stop = stop
-	if err := s.start(ctx, c); err != nil {
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	s.clients.ctx, s.clients.dismiss = context.WithCancel(context.Background())
+	if err := s.start(s.ctx, c); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
@@ -100,6 +107,9 @@ func Start(c *Config, o Options) (*Server, error) {
 // start binds first, so that a busy port is reported before a long recovery, and
 // health checks are answered during one.
 func (s *Server) start(ctx context.Context, c *Config) (err error) {
+	if err := bus.CheckDirectory(c.DataDirectory(), c.Bus.Node); err != nil {
+		return err
+	}
 	if s.secrets, err = loadCertificates(c.TLS, s.log); err != nil {
 		return err
 	}
@@ -107,31 +117,62 @@ func (s *Server) start(ctx context.Context, c *Config) (err error) {
 		return err
 	}
 	s.serveHTTP(ctx)
-	first, err := s.openStore()
+	if c.OnBus() {
+		err = s.joinBus(ctx, c)
+	} else {
+		err = s.startAlone(ctx, c)
+	}
+	if err == nil {
+		s.serving.Store(true)
+		s.serveMessaging()
+	}
+	return err
+}
+
+func (s *Server) startAlone(ctx context.Context, c *Config) error {
+	first, err := s.openAlone()
 	if err != nil {
 		return err
 	}
-	s.running.Go(func() { s.supervise(ctx, first) })
-	s.serveMessaging()
+	s.engines.Go(func() { s.supervise(ctx, first) })
 	s.log.Info("ready", "version", Version(), "data", c.DataDirectory())
 	return nil
 }
 
 // Close tells clients that the broker is stopping, makes all that it has accepted
-// durable, and releases the ports and the data directory. It may be called again.
+// durable, and releases the ports and the data directory. A node first hands its
+// engines to the others. It may be called again.
 func (s *Server) Close() error {
-	s.stop()
-	s.running.Wait()
+	s.closing.Do(func() {
+		s.reloading.RLock() // a reload under way may still add an engine
+		s.stop()
+		s.reloading.RUnlock()
+		s.engines.Wait()
+		s.clients.disperse()
+		if s.node != nil {
+			s.closeErr = s.node.Close()
+		}
+		s.running.Wait()
+	})
 	return s.closeErr
 }
 
+// Failed yields the reason why a node cannot go on, if one arises. It should then be closed.
+func (s *Server) Failed() <-chan error { return s.failed }
+
 // Ready returns nil if clients are served and their messages accepted, or else why not.
 func (s *Server) Ready() error {
-	current := s.state.Load()
+	if !s.serving.Load() {
+		return errStarting
+	}
+	if s.node != nil {
+		return s.node.Ready()
+	}
+	current := s.stateOf(broker.MainEngine)
 	if current.down != nil {
 		return current.down
 	}
-	return cmp.Or(current.engine.Health(), current.journal.RoomFor(headroomBytes(s.config.Load())))
+	return s.healthOf(current.store)
 }
 
 // headroomBytes is the room that a ready broker has left. A store is never full to
@@ -154,14 +195,24 @@ func (s *Server) Reload(c *Config) error {
 			return fmt.Errorf("a listener stays open until a restart: %w", err)
 		}
 	}
-	if current := s.state.Load(); current.down == nil {
-		if err := current.engine.Configure(c.Engine()); err != nil {
-			return err
+	next, old := *c, s.config.Load()
+	next.Bus = old.Bus
+	if err := errors.Join(next.CheckNode(), checkEnginesKept(old, c), s.ctx.Err()); err != nil {
+		return err
+	}
+	for _, name := range old.EngineNames() {
+		if current := s.stateOf(name); current.down == nil {
+			if err := current.engine.Configure(c.Engine()); err != nil {
+				return err
+			}
 		}
 	}
 	s.broker.Configure(c.Broker())
+	if s.node != nil {
+		s.node.Configure(busSettings(c))
+		s.standByForAll(s.ctx, c)
+	}
 
-	next, old := *c, s.config.Load()
 	if fixed := s.changesNeedingRestart(old, c); len(fixed) > 0 {
 		s.log.Warn("some changes take effect only after a restart", "keys", fixed)
 	}
@@ -173,6 +224,15 @@ func (s *Server) Reload(c *Config) error {
 	return nil
 }
 
+func checkEnginesKept(old, next *Config) error {
+	for _, name := range old.EngineNames() {
+		if !slices.Contains(next.EngineNames(), name) {
+			return fmt.Errorf("the engine %s may hold messages, and a reload cannot remove it; drain it, and then restart every node without it", name)
+		}
+	}
+	return nil
+}
+
 func (s *Server) changesNeedingRestart(old, next *Config) []string {
 	var bound []config.Listener
 	for _, l := range s.listeners {
@@ -180,6 +240,7 @@ func (s *Server) changesNeedingRestart(old, next *Config) []string {
 	}
 	var keys []string
 	for key, values := range map[string][2]any{
+		"bus":               {old.Bus, next.Bus},
 		"data":              {old.Data, next.Data},
 		"listen":            {bound, next.Listeners()},
 		"tls":               {old.TLS, next.TLS},

@@ -1,20 +1,18 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"path/filepath"
-	"sync"
 	"time"
 
 	"github.com/tidings-mq/tidings/internal/admin"
 	"github.com/tidings-mq/tidings/internal/admin/history"
 	"github.com/tidings-mq/tidings/internal/broker"
 	"github.com/tidings-mq/tidings/internal/engine"
-	"github.com/tidings-mq/tidings/internal/gateway"
 	"github.com/tidings-mq/tidings/internal/journal"
 	"github.com/tidings-mq/tidings/internal/journal/disk"
 	"github.com/tidings-mq/tidings/internal/vfs"
@@ -27,8 +25,9 @@ const (
 )
 
 var (
-	errStarting = engine.Refuse(engine.ErrUnavailable, "the broker is recovering its data")
-	errStopped  = engine.Refuse(engine.ErrUnavailable, "the broker has stopped")
+	errStarting  = engine.Refuse(engine.ErrUnavailable, "the broker is recovering its data")
+	errElsewhere = engine.Refuse(engine.ErrUnavailable, "the engine is not active on this node")
+	errStopped   = engine.Refuse(engine.ErrUnavailable, "the broker has stopped")
 )
 
 // A state is either an open store or the reason why there is none.
@@ -38,16 +37,14 @@ type state struct {
 	down error
 }
 
-// A store is one opening of the journal, with its engine and that engine's clients.
+// A store is one opening of a journal, with its engine.
 type store struct {
+	name    string
 	journal *journal.Journal
 	engine  *engine.Engine
 	history *history.History // nil unless it is turned on
-
-	mu      sync.Mutex      // orders new clients before the wait for them
-	ctx     context.Context // ends when the clients must go
-	dismiss context.CancelFunc
-	clients sync.WaitGroup
+	// dismiss sends the engine's clients away.
+	dismiss func()
 }
 
 // A logOpener opens what the journal is kept in: at start, and after each failure.
@@ -64,16 +61,21 @@ func diskLog(files vfs.FS) logOpener {
 	}
 }
 
-// openStore recovers the journal and directs new clients to its engine.
-func (s *Server) openStore() (*store, error) {
-	s.reloading.Lock()
-	defer s.reloading.Unlock()
-	c := s.config.Load()
-	log, err := s.options.openLog(c, s.log)
+// openAlone opens the only store of a broker that is on no bus.
+func (s *Server) openAlone() (*store, error) {
+	log, err := s.options.openLog(s.config.Load(), s.log)
 	if err != nil {
 		return nil, err
 	}
-	cache := cacheBytes(memoryLimit(c))
+	return s.openStore(broker.MainEngine, log)
+}
+
+// openStore recovers a journal, which takes the log over, and lets clients attach to its engine.
+func (s *Server) openStore(name string, log journal.Log) (*store, error) {
+	s.reloading.RLock()
+	defer s.reloading.RUnlock()
+	c := s.config.Load()
+	cache := cacheBytes(memoryLimit(c) / int64(len(c.EngineNames())))
 	j, err := journal.Open(log, journal.Options{CacheBytes: cache, TransientBytes: cache, OnSync: s.admin.ObserveSync, Log: s.log})
 	if err != nil {
 		return nil, err
@@ -82,31 +84,49 @@ func (s *Server) openStore() (*store, error) {
 	if err != nil {
 		return nil, errors.Join(err, j.Close())
 	}
-	opened := &store{journal: j, engine: e}
+	opened := &store{name: name, journal: j, engine: e}
 	if c.History > 0 {
-		if opened.history, err = history.Open(filepath.Join(c.DataDirectory(), "history"), int64(c.History), s.log); err != nil {
+		if opened.history, err = history.Open(historyDirectory(c, name), int64(c.History), s.log); err != nil {
 			return nil, errors.Join(err, j.Close())
 		}
 		e.Observe(opened.history.Record)
 	}
-	opened.ctx, opened.dismiss = context.WithCancel(context.Background())
-	s.broker.SetEngine(e)
-	s.state.Store(&state{store: opened})
+	opened.dismiss = s.broker.Seat(name, e)
+	s.states.Store(name, &state{store: opened})
 	return opened, nil
 }
 
-func (s *Server) currentStore() (admin.Store, error) {
-	current := s.state.Load()
+func historyDirectory(c *Config, name string) string {
+	if c.OnBus() {
+		return filepath.Join(c.DataDirectory(), "history", name)
+	}
+	return filepath.Join(c.DataDirectory(), "history")
+}
+
+func (s *Server) stateOf(name string) *state {
+	found, _ := s.states.Load(name)
+	if current, known := found.(*state); known {
+		return current
+	}
+	return &state{down: errStarting}
+}
+
+func (s *Server) healthOf(st *store) error {
+	return cmp.Or(st.engine.Health(), st.journal.RoomFor(headroomBytes(s.config.Load())))
+}
+
+func (s *Server) currentStore(name string) (admin.Store, error) {
+	current := s.stateOf(name)
 	if current.down != nil {
 		return admin.Store{}, current.down
 	}
 	return admin.Store{Engine: current.engine, Journal: current.journal, History: current.history, Problem: s.Ready()}, nil
 }
 
-// supervise runs the engine until ctx ends. After a failed write, memory is ahead
+// supervise runs a lone broker's engine until ctx ends. After a failed write, memory is ahead
 // of the disk, so the engine is dropped with its clients and recovered anew.
 func (s *Server) supervise(ctx context.Context, current *store) {
-	defer s.state.Store(&state{down: errStopped})
+	defer s.states.Store(broker.MainEngine, &state{down: errStopped})
 	for current != nil {
 		failure := current.engine.Run(ctx)
 		if ctx.Err() != nil {
@@ -122,12 +142,10 @@ func (s *Server) supervise(ctx context.Context, current *store) {
 // reopen tries until it succeeds, or returns nil when ctx ends.
 func (s *Server) reopen(ctx context.Context) *store {
 	for delay := firstReopenDelay; ; delay = min(2*delay, maxReopenDelay) {
-		select {
-		case <-time.After(delay):
-		case <-ctx.Done():
+		if pause(ctx, delay); ctx.Err() != nil {
 			return nil
 		}
-		opened, err := s.openStore()
+		opened, err := s.openAlone()
 		if err == nil {
 			s.log.Info("the journal is open again; serving clients")
 			return opened
@@ -137,15 +155,12 @@ func (s *Server) reopen(ctx context.Context) *store {
 }
 
 func (s *Server) reportDown(what string, cause error) {
-	s.state.Store(&state{down: fmt.Errorf("%w: %s: %w", engine.ErrUnavailable, what, cause)})
+	s.states.Store(broker.MainEngine, &state{down: fmt.Errorf("%w: %s: %w", engine.ErrUnavailable, what, cause)})
 	s.log.Error(what+"; no clients are served until it opens again", "cause", cause)
 }
 
 func (st *store) close() error {
-	st.mu.Lock()
 	st.dismiss()
-	st.mu.Unlock()
-	st.clients.Wait()
 	err := st.journal.Close()
 	if st.history != nil {
 		err = errors.Join(err, st.history.Close())
@@ -153,25 +168,9 @@ func (st *store) close() error {
 	return err
 }
 
-// enter counts a client in, unless the store is closing.
-func (st *store) enter() bool {
-	st.mu.Lock()
-	defer st.mu.Unlock()
-	if st.ctx.Err() != nil {
-		return false
+func pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
 	}
-	st.clients.Add(1)
-	return true
-}
-
-// serveClient runs one client to its end. While no store is open it hangs up at
-// once, which a failover client takes as a reason to try again.
-func (s *Server) serveClient(conn net.Conn, door broker.Listener) {
-	current := s.state.Load()
-	if current.down != nil || !current.enter() {
-		_ = conn.Close()
-		return
-	}
-	defer current.clients.Done()
-	gateway.Serve(current.ctx, conn, s.broker, door, gateways[door.Protocol])
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"io"
 	"log/slog"
 	"os"
@@ -60,6 +61,8 @@ func serve(command *cobra.Command, settings *settingFlags, profiling bool) error
 			if err := reload(running, settings, &level); err != nil {
 				log.Error("the configuration was not reloaded; the old one stays in force", "cause", err)
 			}
+		case err := <-running.Failed():
+			return errors.Join(err, running.Close())
 		case <-command.Context().Done():
 			log.Info("stopping")
 			return running.Close()

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -18,6 +19,7 @@ import (
 	"github.com/tidings-mq/tidings/internal/admin/api"
 	"github.com/tidings-mq/tidings/internal/admin/history"
 	"github.com/tidings-mq/tidings/internal/broker"
+	"github.com/tidings-mq/tidings/internal/bus"
 	"github.com/tidings-mq/tidings/internal/engine"
 	"github.com/tidings-mq/tidings/internal/journal"
 )
@@ -37,13 +39,14 @@ type Admin struct {
 	version string
 	started time.Time
 	broker  *broker.Broker
-	store   func() (Store, error)
+	store   func(engine string) (Store, error)
+	node    atomic.Pointer[bus.Node] // nil for a lone broker
 	syncs   latencies
 }
 
-// New returns an Admin. It calls store, which returns the open store or why there
-// is none, for each request.
-func New(version string, b *broker.Broker, store func() (Store, error)) *Admin {
+// New returns an Admin. It calls store, which returns an engine's open store or why
+// this process has none, for each request.
+func New(version string, b *broker.Broker, store func(engine string) (Store, error)) *Admin {
 	return &Admin{version: version, started: time.Now(), broker: b, store: store}
 }
 
@@ -84,6 +87,8 @@ func (a *Admin) routes() http.Handler {
 	add(r, operation(get, "/trace", "trace", "Say what became of a message"), call.trace)
 	add(r, operation(get, "/flow", "flow", "Get the graph of topics, routes and queues"), call.flow)
 	add(r, operation(get, "/findings", "listFindings", "List what looks wrong, each with its fix"), call.listFindings)
+	huma.Register(r, operation(get, "/bus", "getBus", "Describe the nodes, engines and replicas of the bus"), a.getBus)
+	huma.Register(r, operation(remove, "/bus/node", "removeNode", "Take a stopped node out of the bus for good"), a.removeNode)
 	huma.Register(r, backupOperation(), a.backup)
 	return mux
 }
@@ -138,7 +143,7 @@ type call struct {
 }
 
 func (a *Admin) begin(ctx context.Context) (call, error) {
-	store, err := a.store()
+	store, err := a.store(broker.MainEngine)
 	return call{store, ctx, broker.IdentityOf(ctx), a.broker.Limits()}, err
 }
 

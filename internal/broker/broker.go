@@ -81,8 +81,8 @@ const (
 	warningBurst      = 100
 )
 
-// A Broker admits clients to an engine. It outlasts both reloads and the engine,
-// which is opened anew after a journal failure. Its methods are goroutine-safe.
+// A Broker admits clients to engines. It outlasts both reloads and the engines,
+// which come and go with journal failures and takeovers. Its methods are goroutine-safe.
 type Broker struct {
 	// Arriving and Leaving bound the memory of large messages on their way.
 	Arriving, Leaving Budget
@@ -90,10 +90,11 @@ type Broker struct {
 	log      *slog.Logger
 	warnings *rate.Limiter
 	logins   *loginGate
-	engine   atomic.Pointer[engine.Engine]
+	bus      Bus // nil for a lone broker
 	rules    atomic.Pointer[rules]
 
-	mu       sync.Mutex // guards visitors, and the identity of each
+	mu       sync.Mutex // guards all below, and the identity and seat of each visitor
+	seats    map[string]*seat
 	visitors map[*Visitor]struct{}
 }
 
@@ -104,21 +105,21 @@ type rules struct {
 	accounts map[string]*account
 }
 
-// New returns a broker for an engine, which may be nil until [Broker.SetEngine].
+// New returns a broker for the engine main, which may be nil until [Broker.Seat].
 func New(e *engine.Engine, s Settings, log *slog.Logger) *Broker {
 	b := &Broker{
 		log:      log,
 		warnings: rate.NewLimiter(warningsPerSecond, warningBurst),
 		logins:   newLoginGate(),
+		seats:    map[string]*seat{},
 		visitors: map[*Visitor]struct{}{},
 	}
-	b.SetEngine(e)
+	if e != nil {
+		b.Seat(MainEngine, e)
+	}
 	b.Configure(s)
 	return b
 }
-
-// SetEngine directs new connections to e.
-func (b *Broker) SetEngine(e *engine.Engine) { b.engine.Store(e) }
 
 // Configure applies new settings. Clients whose user is gone, or has other
 // permissions now, are disconnected; the others keep the factory they have.
@@ -139,9 +140,6 @@ func (b *Broker) Configure(s Settings) {
 		}
 	}
 }
-
-// ID names the broker's store. It survives restarts.
-func (b *Broker) ID() string { return b.engine.Load().ID() }
 
 // Limits returns the limits in force, with no field zero.
 func (b *Broker) Limits() Limits { return b.rules.Load().Limits }

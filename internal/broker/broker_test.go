@@ -158,7 +158,7 @@ func TestReloadEvictsThoseWhoseRightsChanged(t *testing.T) {
 	b := New(nil, Settings{Users: []User{user(t, "same", "a"), user(t, "narrowed", "a"), user(t, "removed")}}, quiet)
 	var evicted []string
 	for _, name := range []string{"same", "narrowed", "removed"} {
-		v, err := b.Admit(Listener{}, "host:1", func(error) { evicted = append(evicted, name) })
+		v, err := b.Admit(Passport{Address: "host:1"}, func(error) { evicted = append(evicted, name) })
 		require.NoError(t, err)
 		require.NoError(t, v.Authenticate(nil, name, name+"-password"))
 	}
@@ -171,12 +171,12 @@ func TestSocketsBeyondTheLimitAreBounded(t *testing.T) {
 	var last *Visitor
 	for range 1 + surplusSockets {
 		var err error
-		last, err = b.Admit(Listener{}, "host:1", nil)
+		last, err = b.Admit(Passport{Address: "host:1"}, nil)
 		require.NoError(t, err)
 	}
-	_, err := last.Connect(Login{})
+	_, _, err := last.Connect(t.Context(), Login{})
 	require.ErrorIs(t, err, engine.ErrLimit)
-	_, err = b.Admit(Listener{}, "host:1", nil)
+	_, err = b.Admit(Passport{Address: "host:1"}, nil)
 	require.ErrorIs(t, err, engine.ErrLimit)
 	last.Leave()
 	assert.Equal(t, surplusSockets, b.Connections())

@@ -20,18 +20,8 @@ type Factory struct {
 	Target Target
 }
 
-// MainEngine names the engine that every broker has.
-const MainEngine = "main"
-
-// A Target is the engine that a connection attaches to.
-type Target struct {
-	Engine string
-	// Preferred lets another engine stand in while that one is down.
-	Preferred bool
-}
-
 // factoryFor picks a connection's factory: by listener, else by name, else by user.
-func (r *rules) factoryFor(l Listener, virtualHost string, who *Identity) (engine.Factory, error) {
+func (r *rules) factoryFor(l Listener, virtualHost string, who *Identity) (Factory, error) {
 	if f := r.factory(l.Factory); f != nil {
 		return f.grant(who, len(f.Users) == 0)
 	}
@@ -41,13 +31,13 @@ func (r *rules) factoryFor(l Listener, virtualHost string, who *Identity) (engin
 	}
 	for _, f := range r.Factories {
 		if slices.Contains(f.Users, who.Name) {
-			return f.Factory, nil
+			return f, nil
 		}
 	}
 	if f := r.factory(DefaultFactory); f != nil {
-		return f.Factory, nil
+		return *f, nil
 	}
-	return engine.Factory{Name: DefaultFactory}, nil
+	return Factory{Factory: engine.Factory{Name: DefaultFactory}}, nil
 }
 
 func (r *rules) factory(name string) *Factory {
@@ -57,10 +47,10 @@ func (r *rules) factory(name string) *Factory {
 	return nil
 }
 
-func (f *Factory) grant(who *Identity, public bool) (engine.Factory, error) {
+func (f *Factory) grant(who *Identity, public bool) (Factory, error) {
 	if public || who.user == nil || slices.Contains(f.Users, who.Name) {
-		return f.Factory, nil
+		return *f, nil
 	}
-	return engine.Factory{}, engine.Refuse(engine.ErrForbidden,
+	return Factory{}, engine.Refuse(engine.ErrForbidden,
 		"user %q may not use the factory %q; add the user to factories.%s.users", who.Name, f.Name, f.Name)
 }

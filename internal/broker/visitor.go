@@ -32,19 +32,20 @@ type Login struct {
 // A Visitor is one socket's standing with the broker, from accept to close. Its
 // owner calls it from one goroutine at a time.
 type Visitor struct {
-	broker      *Broker
-	listener    Listener
-	address     string
-	evict       func(error)
-	surplus     bool
-	certificate string    // the common name of the verified client certificate
-	identity    *Identity // nil until authenticated; written under Broker.mu
+	Passport
+
+	broker  *Broker
+	evict   func(error)
+	surplus bool
+	// Both are written under Broker.mu.
+	identity *Identity // nil until authenticated
+	seat     *seat     // nil until connected
 }
 
 // Admit registers a new socket, which must [Visitor.Leave] in the end. The broker
 // calls evict, which must not block, if the client loses its right to stay.
-func (b *Broker) Admit(l Listener, address string, evict func(error)) (*Visitor, error) {
-	v := &Visitor{broker: b, listener: l, address: address, evict: evict}
+func (b *Broker) Admit(p Passport, evict func(error)) (*Visitor, error) {
+	v := &Visitor{Passport: p, broker: b, evict: evict}
 	b.mu.Lock()
 	excess := len(b.visitors) - b.Limits().Connections
 	if v.surplus = excess >= 0; excess < surplusSockets {
@@ -62,14 +63,17 @@ func (v *Visitor) Leave() {
 	v.broker.mu.Lock()
 	defer v.broker.mu.Unlock()
 	delete(v.broker.visitors, v)
+	if v.seat != nil {
+		v.seat.clients.Done()
+	}
 }
 
 // Present notes the certificate, if any, that the client proved to be its own.
-func (v *Visitor) Present(state *tls.ConnectionState) { v.certificate = commonName(state) }
+func (v *Visitor) Present(state *tls.ConnectionState) { v.TLS, v.Certificate = true, commonName(state) }
 
 // CertificateUser returns the user that the client's certificate stands for, or "".
 func (v *Visitor) CertificateUser() string {
-	if a := v.broker.rules.Load().certified(v.certificate); a != nil {
+	if a := v.broker.rules.Load().certified(v.Certificate); a != nil {
 		return a.Name
 	}
 	return ""
@@ -78,7 +82,7 @@ func (v *Visitor) CertificateUser() string {
 // Authenticate establishes who the client is. A refusal matches [ErrLogin], and
 // is held back for a while unless cancel is closed.
 func (v *Visitor) Authenticate(cancel <-chan struct{}, user, password string) error {
-	identity, err := v.broker.authenticate(cancel, credentials{user, password, v.certificate, v.address})
+	identity, err := v.broker.authenticate(cancel, credentials{user, password, v.Certificate, v.Address})
 	if err != nil {
 		return err
 	}
@@ -91,22 +95,30 @@ func (v *Visitor) Authenticate(cancel <-chan struct{}, user, password string) er
 	return nil
 }
 
-// Connect opens an engine connection for an authenticated visitor.
-func (v *Visitor) Connect(login Login) (*engine.Conn, error) {
+// Connect opens an engine connection for an authenticated visitor. If its engine
+// is on another node, it returns the way there instead, which the caller must take.
+func (v *Visitor) Connect(ctx context.Context, login Login) (*engine.Conn, Relay, error) {
 	if v.surplus {
-		return nil, v.refuseSurplus()
+		return nil, nil, v.refuseSurplus()
 	}
-	factory, err := v.broker.rules.Load().factoryFor(v.listener, login.VirtualHost, v.identity)
+	factory, err := v.broker.rules.Load().factoryFor(v.Listener, login.VirtualHost, v.identity)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
+	}
+	if relay, err := v.place(ctx, factory.Target, login.Client.ID); relay != nil || err != nil {
+		return nil, relay, err
+	}
+	if err := v.sitDown(); err != nil {
+		return nil, nil, err
 	}
 	client := login.Client
-	client.Address, client.Factory = v.address, factory
+	client.Address, client.Factory = v.Address, factory.Factory
 	client.User, client.May = "", nil
 	if user := v.identity.user; user != nil {
 		client.User, client.May = user.Name, user.May
 	}
-	return v.broker.engine.Load().Connect(client)
+	conn, err := v.seat.engine.Connect(client)
+	return conn, nil, err
 }
 
 func (v *Visitor) refuseSurplus() error {
@@ -118,7 +130,7 @@ func (v *Visitor) refuseSurplus() error {
 
 // Log returns a logger that names the client.
 func (v *Visitor) Log() *slog.Logger {
-	return v.broker.log.With("protocol", v.listener.Protocol, "client", v.address)
+	return v.broker.log.With("protocol", v.Protocol, "client", v.Address)
 }
 
 // Report logs what happened to the client, unless clients are causing too many warnings.

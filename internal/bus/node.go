@@ -15,6 +15,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/tidings-mq/tidings/internal/broker"
 	"github.com/tidings-mq/tidings/internal/bus/cluster"
 	"github.com/tidings-mq/tidings/internal/bus/relay"
 )
@@ -27,13 +30,13 @@ type Options struct {
 
 	Version   string
 	Listeners []Listener
-	// Serve handles a stream that another node has opened.
-	Serve func(*relay.Stream)
+	// Serve handles a client that another node has passed on for an engine of this one.
+	Serve func(*relay.Stream, broker.Passport)
 }
 
 // Settings are the part of a node's options that a reload may change.
 type Settings struct {
-	// Prefer has the nodes that each engine should be active on, best first.
+	// Prefer has every engine, with the nodes that it should be active on, best first.
 	Prefer map[string][]string
 	// Digest stands for the configuration that all nodes should share.
 	Digest string
@@ -43,15 +46,16 @@ type Settings struct {
 type Node struct {
 	*roster
 
-	options  Options
-	log      *slog.Logger
-	started  time.Time
-	cluster  *cluster.Cluster
-	streams  *relay.Switch
-	settings atomic.Pointer[Settings]
-	leaving  <-chan struct{}
-	stop     context.CancelFunc
-	running  sync.WaitGroup
+	options    Options
+	log        *slog.Logger
+	started    time.Time
+	cluster    *cluster.Cluster
+	streams    *relay.Switch
+	placements *lru.Cache[string, string] // engines by connection id
+	settings   atomic.Pointer[Settings]
+	leaving    <-chan struct{}
+	stop       context.CancelFunc
+	running    sync.WaitGroup
 
 	mu     sync.Mutex
 	claims map[string]*claim // by engine
@@ -62,12 +66,14 @@ type Node struct {
 func Join(ctx context.Context, o Options, s Settings) (_ *Node, err error) {
 	n := &Node{options: o, log: o.Log, started: time.Now(), leaving: ctx.Done(), claims: map[string]*claim{}}
 	n.Configure(s)
+	n.placements, _ = lru.New[string, string](maxPlacements) // fails only for a bad size
 	if n.cluster, err = cluster.Start(ctx, o.Options); err != nil {
 		return nil, err
 	}
 	n.roster = newRoster(n.cluster.Conn(), n.report)
-	if err = errors.Join(markDirectory(o.Data, o.Node), n.listen(o.Node)); err == nil {
-		n.streams, err = relay.Open(n.cluster.Conn(), o.Node, o.Serve, o.Log)
+	_, err = n.nats.Subscribe(placementSubject, n.hearPlacement)
+	if err = errors.Join(err, markDirectory(o.Data, o.Node), n.listen(o.Node)); err == nil {
+		n.streams, err = relay.Open(n.cluster.Conn(), o.Node, n.answer, o.Log)
 	}
 	if err != nil {
 		return nil, errors.Join(err, n.cluster.Close())
@@ -92,6 +98,12 @@ func (n *Node) Configure(s Settings) { n.settings.Store(&s) }
 // Name returns the node's name.
 func (n *Node) Name() string { return n.options.Node }
 
+// Digest returns that of the node's [Settings].
+func (n *Node) Digest() string { return n.settings.Load().Digest }
+
+// Embedded reports whether each node runs a NATS server of its own name.
+func (n *Node) Embedded() bool { return n.options.URL == "" }
+
 // Prefer returns the nodes that an engine should be active on, best first.
 func (n *Node) Prefer(engine string) []string { return n.settings.Load().Prefer[engine] }
 
@@ -110,14 +122,14 @@ func (n *Node) Problem() error {
 
 func (n *Node) report() Report {
 	r := Report{
-		Node: n.Name(), Version: n.options.Version, Started: n.started, Settings: n.settings.Load().Digest,
+		Node: n.Name(), Version: n.options.Version, Started: n.started, Settings: n.Digest(),
 		Problem: textOf(n.Problem()), Listeners: n.options.Listeners, Active: map[string]Activity{},
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for engine, c := range n.claims {
-		if c.health != nil {
-			r.Active[engine] = Activity{Epoch: c.epoch, Problem: textOf(c.health())}
+		if c.activity != nil {
+			r.Active[engine] = c.activity()
 		}
 	}
 	return r
@@ -128,6 +140,15 @@ func textOf(err error) string {
 		return ""
 	}
 	return err.Error()
+}
+
+// Ready returns nil if this node can serve the clients of every engine, or else why not.
+func (n *Node) Ready() error {
+	err := n.Problem()
+	for _, engine := range n.Engines() {
+		err = cmp.Or(err, n.Health(engine))
+	}
+	return err
 }
 
 // Health returns nil if an engine accepts messages on some node, or else why not.
@@ -147,15 +168,6 @@ func (n *Node) whyInactive(engine string) error {
 	defer n.mu.Unlock()
 	return fmt.Errorf("engine %s is not active on any node: %w", engine,
 		cmp.Or(n.claimOn(engine).obstacle, errors.New("a node is about to take it over")))
-}
-
-// Dial opens a stream to the other node that serves an engine.
-func (n *Node) Dial(ctx context.Context, engine string) (*relay.Stream, error) {
-	node, _ := n.Locate(engine)
-	if node == "" || node == n.Name() {
-		return nil, n.whyInactive(engine)
-	}
-	return n.streams.Dial(ctx, node)
 }
 
 // Replication asks the NATS servers about themselves and their replicas.

@@ -37,20 +37,12 @@ type Report struct {
 	Active map[string]Activity
 }
 
-// A Listener is where clients find a node. Address is empty if the node cannot tell.
+// A Listener is where clients find a node.
 type Listener struct {
 	broker.Listener
 
 	Address string
 	TLS     bool
-}
-
-// An Activity is an engine on the node that serves it.
-type Activity struct {
-	// Epoch grows with each takeover.
-	Epoch uint64
-	// Problem is why the engine accepts no messages.
-	Problem string
 }
 
 // A Member is a node as this one knows it.
@@ -75,11 +67,12 @@ type roster struct {
 	announcing sync.Mutex // keeps an older report from following a newer one
 	mu         sync.Mutex
 	members    map[string]Member
+	ids        map[string]string // by engine
 	changed    chan struct{}
 }
 
 func newRoster(nc *nats.Conn, own func() Report) *roster {
-	return &roster{nats: nc, own: own, members: map[string]Member{}, changed: make(chan struct{})}
+	return &roster{nats: nc, own: own, members: map[string]Member{}, ids: map[string]string{}, changed: make(chan struct{})}
 }
 
 // listen hears the other nodes until the connection closes.
@@ -127,7 +120,10 @@ func (r *roster) note(report Report) (newcomer bool) {
 		member.FitSince = now
 	}
 	r.members[report.Node] = member
-	if newcomer || !maps.Equal(before.Active, report.Active) {
+	for engine, activity := range report.Active {
+		r.ids[engine] = activity.ID
+	}
+	if newcomer || !maps.EqualFunc(before.Active, report.Active, func(a, b Activity) bool { return a.Epoch == b.Epoch }) {
 		close(r.changed)
 		r.changed = make(chan struct{})
 	}
@@ -138,6 +134,12 @@ func (r *roster) forget(node string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.members, node)
+}
+
+func (r *roster) knownID(engine string) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.ids[engine]
 }
 
 // Members returns the nodes that have been heard of, in order of name.
@@ -169,18 +171,20 @@ func (r *roster) Locate(engine string) (node string, latest Activity) {
 	return node, latest
 }
 
-// Addresses returns where each node has a listener of the given kind. ActiveMQ's
-// clients drop their own list for this one, so it is empty unless it is whole.
-func (r *roster) Addresses(like Listener) (addresses []string) {
+// Addresses implements [broker.Bus]. The Java clients drop their own list for this
+// one, so it is empty unless it has every node that is known.
+func (r *roster) Addresses(like broker.Passport) (addresses []string) {
 	for _, m := range r.Members() {
 		i := slices.IndexFunc(m.Listeners, func(l Listener) bool {
-			return l.Listener == like.Listener && l.TLS == like.TLS && l.Address != "" &&
-				broker.IsLoopback(l.Address) == broker.IsLoopback(like.Address)
+			return l.Listener == like.Listener && l.TLS == like.TLS && broker.IsLoopback(l.Address) == broker.IsLoopback(like.Address)
 		})
 		if i < 0 || slices.Contains(addresses, m.Listeners[i].Address) {
 			return nil
 		}
 		addresses = append(addresses, m.Listeners[i].Address)
+	}
+	if len(addresses) < 2 {
+		return nil
 	}
 	return addresses
 }

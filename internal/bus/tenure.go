@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tidings-mq/tidings/internal/bus/cluster"
+	"github.com/tidings-mq/tidings/internal/engine"
 	"github.com/tidings-mq/tidings/internal/journal/jetstream"
 )
 
@@ -27,9 +28,8 @@ var ErrMoving = errors.New("the engine is moving")
 type claim struct {
 	// obstacle is why the node's last look at the engine's log failed.
 	obstacle error
-	// epoch and health are set while the engine is served here.
-	epoch  uint64
-	health func() error
+	// activity is set while the engine is served here.
+	activity func() Activity
 	// moved is when the engine last left for a preferred node, and settling how long
 	// that node had to wait.
 	moved    time.Time
@@ -47,6 +47,11 @@ func (n *Node) update(engine string, change func(*claim)) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	change(n.claimOn(engine))
+}
+
+// Obstruct notes why this node could not take an engine over, or that nothing stands in the way.
+func (n *Node) Obstruct(engine string, cause error) {
+	n.update(engine, func(c *claim) { c.obstacle = cause })
 }
 
 // rank is a node's place in an engine's preference. Those not named share the last.
@@ -77,9 +82,8 @@ type Tenure struct {
 func (n *Node) Acquire(ctx context.Context, engine string) (*Tenure, error) {
 	log, err := n.cluster.Stream(engine).Acquire(ctx, jetstream.Claim{
 		Delay:   headStart * time.Duration(n.rank(engine, n.Name())),
-		Waiting: func(_ jetstream.Writer, err error) { n.update(engine, func(c *claim) { c.obstacle = err }) },
+		Waiting: func(_ jetstream.Writer, err error) { n.Obstruct(engine, err) },
 	})
-	n.update(engine, func(c *claim) { c.obstacle = err })
 	if err != nil {
 		return nil, err
 	}
@@ -88,18 +92,18 @@ func (n *Node) Acquire(ctx context.Context, engine string) (*Tenure, error) {
 
 // Hold tells the bus that the engine is served here, until ctx ends or the engine
 // should move, when it returns [ErrMoving]. Either way it names the next writer.
-func (t *Tenure) Hold(ctx context.Context, health func() error) error {
+func (t *Tenure) Hold(ctx context.Context, e *engine.Engine, health func() error) error {
 	n := t.node
 	began, settling := time.Now(), firstSettling
 	n.update(t.engine, func(c *claim) {
 		if time.Since(c.moved) < lastSettling {
 			settling = min(2*c.settling, lastSettling)
 		}
-		c.epoch, c.health = t.Epoch(), health
+		c.activity = func() Activity { return activityOf(e, t.Epoch(), health()) }
 	})
 	n.announce()
 	defer n.announce()
-	defer n.update(t.engine, func(c *claim) { c.health = nil })
+	defer n.update(t.engine, func(c *claim) { c.activity = nil })
 
 	for ticker := time.Tick(reportEvery); ; {
 		select {

@@ -18,7 +18,7 @@ type loginWatch struct {
 // stand for the client's certificate, or else for anonymous access. A refusal
 // matches [broker.ErrLogin] and is slow in coming.
 func (s *Socket) Authenticate(user, password string) error {
-	if err := s.visitor.Authenticate(s.done, user, password); err != nil {
+	if err := s.visitor.Authenticate(s.ctx.Done(), user, password); err != nil {
 		return err
 	}
 	s.login.passed = true
@@ -34,13 +34,20 @@ func (s *Socket) CertificateUser() string { return s.visitor.CertificateUser() }
 // [Socket.Authenticate] it needs no credentials. It may be called again once the
 // connection is closed; events of the earlier one are then dropped.
 func (s *Socket) Connect(login broker.Login) (*engine.Conn, error) {
+	s.stopReplaying()
 	if !s.login.passed || login.User != "" || login.Password != "" {
 		if err := s.Authenticate(login.User, login.Password); err != nil {
 			return nil, err
 		}
 	}
 	login.Client.Wake = s.wake
-	connection, err := s.visitor.Connect(login)
+	connection, relay, err := s.visitor.Connect(s.ctx, login)
+	if relay != nil {
+		return nil, s.relayBy(relay)
+	}
+	if s.visitor.Engine != "" {
+		s.handover = handover{}
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +76,11 @@ func (s *Socket) checkLogin(used, unused int) error {
 	}
 	s.login.usedBytes += used
 	if limit := s.broker.Limits().LoginBytes; s.login.usedBytes+unused > limit {
-		return fmt.Errorf("more than %d bytes before login; check the client's protocol or raise limits.login-size", limit)
+		return errBeforeLogin(limit)
 	}
 	return nil
+}
+
+func errBeforeLogin(limit int) error {
+	return fmt.Errorf("more than %d bytes before login; check the client's protocol or raise limits.login-size", limit)
 }

@@ -43,8 +43,9 @@ func (s *Socket) readLoop() {
 			return
 		}
 		if !open {
-			in.data = nil
-			_, _ = io.Copy(io.Discard, s.conn) // until the client hangs up or its grace ends
+			if in.data = nil; s.handover.relay == nil {
+				_, _ = io.Copy(io.Discard, s.conn) // until the client hangs up or its grace ends
+			}
 			return
 		}
 		in.advance(used, s.frameLimit())
@@ -65,6 +66,7 @@ func (s *Socket) receive(data []byte) (used int, open bool) {
 		var err error
 		used, err = s.session.Receive(data)
 		s.End(err)
+		s.End(s.record(data, used))
 		s.End(s.checkInput(used, len(data)-used))
 		s.noteAnswers(used, len(s.Out)-before)
 		if !s.output.busy {

@@ -27,8 +27,6 @@ const (
 	shutdownGrace = 200 * time.Millisecond
 )
 
-var errShutdown = engine.Refuse(engine.ErrUnavailable, "the broker is stopping")
-
 // A Session speaks one protocol with one client. Its Socket calls it one call at
 // a time, so it needs no locks. An error from Receive or Handle sends what is in
 // [Socket.Out] and closes the socket; [io.EOF] does so without a warning in the log.
@@ -59,7 +57,7 @@ type Socket struct {
 	conn    net.Conn
 	broker  *broker.Broker
 	visitor *broker.Visitor
-	done    <-chan struct{} // closed when the server stops
+	ctx     context.Context // ends when the server stops
 	opened  time.Time
 	work    chan struct{} // wakes the writer
 
@@ -76,19 +74,24 @@ type Socket struct {
 	timers     map[*time.Timer]struct{}
 	login      loginWatch
 	keepAlive  keepAlive
+	handover   handover
 	ending     error // why the socket must close; no Receive or Handle follows
 	ended      bool  // the Session has been closed
 }
 
 // Serve runs a session on conn until either side ends it or ctx does, and closes conn.
 func Serve(ctx context.Context, conn net.Conn, b *broker.Broker, l broker.Listener, newSession func(*Socket) Session) {
+	serve(ctx, conn, b, broker.Passport{Listener: l, Address: conn.RemoteAddr().String()}, newSession, handover{recording: b.OnBus()})
+}
+
+func serve(ctx context.Context, conn net.Conn, b *broker.Broker, p broker.Passport, newSession func(*Socket) Session, h handover) {
 	defer conn.Close()
-	s := &Socket{conn: conn, broker: b, done: ctx.Done(), opened: time.Now(), work: make(chan struct{}, 1)}
+	s := &Socket{conn: conn, broker: b, ctx: ctx, handover: h, opened: time.Now(), work: make(chan struct{}, 1)}
 	s.drained.L = &s.mu
 	s.output.direct = newDirectWriter(conn)
 
 	var err error
-	if s.visitor, err = b.Admit(l, conn.RemoteAddr().String(), s.evict); err != nil {
+	if s.visitor, err = b.Admit(p, s.evict); err != nil {
 		return
 	}
 	defer s.visitor.Leave()
@@ -99,17 +102,26 @@ func Serve(ctx context.Context, conn net.Conn, b *broker.Broker, l broker.Listen
 
 	var writer sync.WaitGroup
 	writer.Go(s.writeLoop)
-	defer writer.Wait()
 	s.call(func() {
 		s.watchLogin()
 		s.session = newSession(s)
 	})
 	defer context.AfterFunc(ctx, s.shutDown)()
 	s.readLoop()
+	writer.Wait()
+	if s.handover.relay != nil {
+		s.handover.relay(ctx, conn, s.handover.said)
+	}
 }
 
 // Broker returns the broker that the client has reached.
 func (s *Socket) Broker() *broker.Broker { return s.broker }
+
+// Visitor returns the client's standing with the broker.
+func (s *Socket) Visitor() *broker.Visitor { return s.visitor }
+
+// StoreID is [broker.Visitor.StoreID].
+func (s *Socket) StoreID() (string, error) { return s.visitor.StoreID(s.ctx) }
 
 // Log returns a logger that names the client.
 func (s *Socket) Log() *slog.Logger { return s.visitor.Log() }
@@ -185,7 +197,9 @@ func (s *Socket) finish() {
 		s.connection.Close(engine.Lost)
 	}
 	s.logEnding(s.ending)
-	s.hangUpWithin(closeGrace)
+	if s.handover.relay == nil {
+		s.hangUpWithin(closeGrace)
+	}
 	s.drained.Signal()
 	s.wakeWriter()
 }
@@ -207,13 +221,17 @@ func (s *Socket) logEnding(cause error) {
 
 // evict ends the socket from outside. It does not wait for a Session call to return.
 func (s *Socket) evict(cause error) {
+	if errors.Is(cause, broker.ErrStopping) {
+		go s.shutDown()
+		return
+	}
 	go s.call(func() { s.dismiss(cause) })
 }
 
 func (s *Socket) shutDown() {
 	s.call(func() {
 		s.handleEvents()
-		s.dismiss(errShutdown)
+		s.dismiss(broker.ErrStopping)
 	})
 	s.hangUpWithin(shutdownGrace)
 }

@@ -133,6 +133,9 @@ func (s *Socket) writeLoop() {
 			break
 		}
 	}
+	if s.handover.relay != nil {
+		return
+	}
 	// The reader sees the client hang up in turn, or its deadline pass.
 	if half, ok := s.conn.(interface{ CloseWrite() error }); !ok || half.CloseWrite() != nil {
 		_ = s.conn.Close()
@@ -149,7 +152,7 @@ func (s *Socket) writeAll() (ended bool) {
 		}
 		b := s.takeOut()
 		s.drained.Signal()
-		if len(b.unsent) > 0 && !s.output.broken {
+		if len(b.unsent) > 0 && !s.output.broken && !s.handover.replaying {
 			s.write(&b)
 		}
 		s.retire(b)

@@ -87,7 +87,7 @@ func (b *Broker) Serves(engine string) bool {
 	var bus struct {
 		Engines []struct{ Name, Node string }
 	}
-	_, body, err := b.getWithin(time.Second, "/api/v1/bus")
+	_, body, err := b.getWithin(time.Second, "/api/v1/bus?replicas=false")
 	return err == nil && json.Unmarshal([]byte(body), &bus) == nil &&
 		slices.Contains(bus.Engines, struct{ Name, Node string }{engine, b.Name})
 }

@@ -103,6 +103,10 @@ func (c *connection) open(first wire.Performative) error {
 	if err := c.connect(broker.Login{VirtualHost: p.Hostname, Client: identify(p)}); err != nil {
 		return err
 	}
+	storeID, err := c.socket.StoreID()
+	if err != nil {
+		return err
+	}
 	c.phase, c.peerFrameBytes = serving, p.MaxFrameSize
 
 	promisedSilence := idleTimeout / 2
@@ -110,7 +114,7 @@ func (c *connection) open(first wire.Performative) error {
 		promisedSilence = claimSilence
 	}
 	c.write(&wire.Open{
-		ContainerID:         c.socket.Broker().ID(),
+		ContainerID:         storeID,
 		MaxFrameSize:        maxFrameBytes,
 		ChannelMax:          wire.Some[uint16](maxChannel),
 		IdleTimeout:         uint32(promisedSilence.Milliseconds()),

@@ -35,12 +35,16 @@ func (s *session) shakeHands(client *wire.WireFormatInfo) error {
 		return fmt.Errorf("the client speaks OpenWire %d; upgrade it to one that speaks %d or later",
 			client.Version, wire.OldestVersion)
 	}
+	storeID, err := s.socket.StoreID()
+	if err != nil {
+		return err
+	}
 	offer := newOffer()
 	format := offer.Agree(client)
 	s.decoder.SetFormat(format)
 	s.encoder.SetFormat(format)
 	s.jmsPackage = jmsPackageOf(client.ProviderVersion)
-	s.write(&wire.BrokerInfo{Broker: wire.ID{Type: wire.TypeBrokerID, Name: s.socket.Broker().ID()}, Name: "tidings"})
+	s.write(&wire.BrokerInfo{Broker: wire.ID{Type: wire.TypeBrokerID, Name: storeID}, Name: "tidings"})
 
 	// A client is silent during the initial delay, and Classic notices silence only
 	// after up to two periods, so clients count on more than one.

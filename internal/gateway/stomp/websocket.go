@@ -1,6 +1,7 @@
 package stomp
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -28,7 +29,10 @@ func WebSocket(serve func(net.Conn), origins []string) http.Handler {
 		}
 		ctx, abort := context.WithCancel(context.Background())
 		defer abort()
-		serve(&webStream{Conn: websocket.NetConn(ctx, conn, websocket.MessageText), web: conn, ctx: ctx, abort: abort})
+		serve(&webStream{
+			Conn: websocket.NetConn(ctx, conn, websocket.MessageText), web: conn, ctx: ctx, abort: abort,
+			splitter: wire.Parser{MaxHeaderBytes: math.MaxInt, MaxBodyBytes: math.MaxInt},
+		})
 	})
 }
 
@@ -43,6 +47,9 @@ type webStream struct {
 	abort context.CancelFunc
 	// message is the one being read, if any.
 	message io.Reader
+	// unsent is the part of a frame that has been written.
+	unsent   []byte
+	splitter wire.Parser
 
 	mu       sync.Mutex
 	deadline *time.Timer
@@ -62,23 +69,31 @@ func (s *webStream) Read(p []byte) (n int, err error) {
 	return n, err
 }
 
-// Write is given whole frames and heart-beats.
-func (s *webStream) Write(p []byte) (written int, err error) {
-	splitter := wire.Parser{MaxHeaderBytes: math.MaxInt, MaxBodyBytes: math.MaxInt}
-	for written < len(p) {
-		size := 1
-		if p[written] != '\n' {
-			if _, size, err = splitter.Next(p[written:]); size == 0 {
-				return written, errors.Join(err, io.ErrShortWrite)
+// Write keeps the start of a frame until the rest follows, as it does from a relay.
+func (s *webStream) Write(p []byte) (int, error) {
+	rest := p
+	if len(s.unsent) > 0 {
+		s.unsent = append(s.unsent, p...)
+		rest = s.unsent
+	}
+	for len(rest) > 0 {
+		size, err := 1, error(nil)
+		if rest[0] != '\n' {
+			if _, size, err = s.splitter.Next(rest); err != nil {
+				return 0, err
+			} else if size == 0 {
+				break
 			}
 		}
-		frame := p[written : written+size]
-		if err := s.web.Write(s.ctx, kindOf(frame), frame); err != nil {
-			return written, err
+		if err := s.web.Write(s.ctx, kindOf(rest[:size]), rest[:size]); err != nil {
+			return 0, err
 		}
-		written += size
+		rest = rest[size:]
 	}
-	return written, nil
+	if len(rest) != len(s.unsent) {
+		s.unsent = bytes.Clone(rest)
+	}
+	return len(p), nil
 }
 
 // Stream sends a large frame, and any small ones beside it, as one message.
