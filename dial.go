@@ -10,6 +10,7 @@ import (
 	mathrand "math/rand/v2"
 	"net"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 )
@@ -55,7 +56,8 @@ func Dial(ctx context.Context, url string) (*Conn, error) { return Dialer{}.Dial
 
 // Dial connects to the first address that answers. The url is a comma-separated
 // list of `amqp[s]://[user:password@]host[:port]`, or empty for [DefaultURL].
-// The context bounds the dialling and not the connection.
+// A node of a bus adds the addresses of the others. The context bounds the dialling
+// and not the connection.
 func (d Dialer) Dial(ctx context.Context, url string) (*Conn, error) {
 	addresses, err := d.parseURL(cmp.Or(url, DefaultURL))
 	if err != nil {
@@ -119,6 +121,7 @@ func (c *Conn) dialAny(ctx context.Context) (*socket, error) {
 	for range c.addresses {
 		s, err := c.dial(ctx, c.addresses[0])
 		if err == nil {
+			c.learn(s.broker.Properties.FailoverServers())
 			return s, nil
 		}
 		if failures = append(failures, err); ctx.Err() != nil {
@@ -128,6 +131,20 @@ func (c *Conn) dialAny(ctx context.Context) (*socket, error) {
 	}
 	return nil, errors.Join(failures...)
 }
+
+// learn adds the other nodes of a bus, to be tried last and with the present login.
+func (c *Conn) learn(nodes []string) {
+	for _, node := range nodes {
+		a := c.addresses[0]
+		a.host, a.port, _ = net.SplitHostPort(node)
+		if len(c.addresses) < maxAddresses && !slices.Contains(c.addresses, a) {
+			c.addresses = append(c.addresses, a)
+		}
+	}
+}
+
+// maxAddresses bounds what a broker can make a connection remember.
+const maxAddresses = 64
 
 // The pauses between attempts to reconnect double from the first to the last.
 const firstRedialPause, lastRedialPause = 10 * time.Millisecond, 2 * time.Second

@@ -94,7 +94,7 @@ func TestAnyNodeServesAnyClient(t *testing.T) {
 
 func TestRollingRestartLosesAndRepeatsNothing(t *testing.T) {
 	bus := startBus(t, "")
-	conn := dialNodes(t, tidings.Dialer{}, bus.Nodes...)
+	conn := dialNodes(t, tidings.Dialer{}, bus.Active("main")) // it is told of the others
 	var sent []string
 	for round := range 3 {
 		active := bus.Active("main")

@@ -70,17 +70,17 @@ func (s *Server) joinBus(ctx context.Context, c *Config) (err error) {
 	return nil
 }
 
-// publicListeners says where clients can be sent. A listener on all interfaces has
-// no address that is sure to work, so it needs bus.client-host.
+// publicListeners says where clients can be sent. It takes bus.client-host to name a
+// listener on all interfaces, or one whose certificate may not cover its IP address.
 func (s *Server) publicListeners(c *Config) (public []bus.Listener) {
 	for _, l := range s.listeners {
 		host, _, _ := net.SplitHostPort(l.Address)
 		_, port, _ := net.SplitHostPort(l.socket.Addr().String())
-		if net.ParseIP(host).IsUnspecified() {
+		switch ip := net.ParseIP(host); {
+		case c.Bus.ClientHost != "" && (l.TLS || !broker.IsLoopback(host)):
+			host = c.Bus.ClientHost
+		case ip.IsUnspecified() || ip != nil && l.TLS:
 			host = ""
-		}
-		if !broker.IsLoopback(host) {
-			host = cmp.Or(c.Bus.ClientHost, host)
 		}
 		if host != "" {
 			public = append(public, bus.Listener{Listener: l.Listener.Listener, Address: net.JoinHostPort(host, port), TLS: l.TLS})

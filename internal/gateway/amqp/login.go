@@ -119,7 +119,7 @@ func (c *connection) open(first wire.Performative) error {
 		ChannelMax:          wire.Some[uint16](maxChannel),
 		IdleTimeout:         uint32(promisedSilence.Milliseconds()),
 		OfferedCapabilities: capabilities,
-		Properties:          wire.Map{{Key: wire.Symbol("product"), Value: product}},
+		Properties:          wire.Map{{Key: wire.Symbol("product"), Value: product}}.WithFailoverServers(c.socket.Visitor().Nodes(), p.Hostname),
 	})
 	var beatEvery time.Duration
 	if p.IdleTimeout > 0 {

@@ -66,6 +66,17 @@ func jmsPackageOf(version string) string {
 	return "javax.jms."
 }
 
+// announceNodes tells a failover client of the nodes of the bus.
+func (s *session) announceNodes() {
+	visitor, scheme := s.socket.Visitor(), "tcp://"
+	if visitor.TLS {
+		scheme = "ssl://"
+	}
+	if nodes := visitor.Nodes(); len(nodes) > 0 && s.connection.failover {
+		s.write(&wire.ConnectionControl{FaultTolerant: true, Brokers: scheme + strings.Join(nodes, ","+scheme)})
+	}
+}
+
 func (s *session) logIn(info *wire.ConnectionInfo) error {
 	if s.loggedIn() {
 		if info.Connection != s.connection.id {
@@ -82,6 +93,7 @@ func (s *session) logIn(info *wire.ConnectionInfo) error {
 	}})
 	if err == nil {
 		s.connection = newConnection(s, conn, info)
+		s.announceNodes()
 		s.respond(info.Header)
 		return nil
 	}

@@ -96,6 +96,9 @@ func (c *connection) stepXA(info *wire.TransactionInfo) error {
 	xid := xidOf(info.Transaction)
 	switch info.Step {
 	case wire.Begin:
+		if err := c.socket.Visitor().CheckAnnounced(); err != nil {
+			return err
+		}
 		return c.begin(info)
 	case wire.End:
 		c.endXA(info)

@@ -60,10 +60,13 @@ func (i *ConnectionInfo) fields(c *coder) {
 	c.skipText() // client address
 }
 
-// ConnectionControl precedes the login of a client that reconnects.
+// ConnectionControl precedes the login of a client that reconnects. From the broker,
+// it tells a failover client where else it may connect.
 type ConnectionControl struct {
 	Header
 	FaultTolerant bool
+	// Brokers is a comma-separated list of URIs.
+	Brokers string
 }
 
 // Type implements [Command].
@@ -73,8 +76,8 @@ func (k *ConnectionControl) fields(c *coder) {
 	k.Header.fields(c)
 	c.skipFlags(2) // close, exit
 	c.bool(&k.FaultTolerant)
-	c.skipFlags(2)       // resume, suspend
-	c.skipText()         // connected brokers
+	c.skipFlags(2) // resume, suspend
+	c.string(&k.Brokers)
 	c.skipText()         // reconnect to
 	c.skipFlags(1)       // rebalance
 	c.bytes(new([]byte)) // token
