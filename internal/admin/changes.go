@@ -25,7 +25,7 @@ func (c call) move(in *body[api.Move]) (api.Outcome, error) {
 }
 
 func (c call) mayMoveTo(address string) bool {
-	if q, err := c.Engine.Queue(address); err == nil {
+	if q, found := c.Engine.Describe(address); found {
 		return c.fills(q)
 	}
 	d := message.ParseDestination(address, message.Queue)

@@ -29,6 +29,13 @@ func (c *Config) Engine() engine.Settings {
 			},
 		},
 	}
+	for name, e := range sorted(c.Engines) {
+		rule := engine.HomeRule{Name: name}
+		for _, d := range destinations(e.Queues) {
+			rule.Queues = append(rule.Queues, d.Name)
+		}
+		s.Engines = append(s.Engines, rule)
+	}
 	for pattern, queue := range sorted(c.Queues) {
 		s.Queues = append(s.Queues, queue.rule(pattern))
 	}
@@ -107,12 +114,13 @@ func (c *Config) Broker() broker.Settings {
 	}
 	for name, f := range sorted(c.Factories) {
 		s.Factories = append(s.Factories, broker.Factory{Users: f.Users, Target: f.target(), Factory: engine.Factory{
-			Name:            name,
-			ShareDurable:    engine.Sharing(f.Share.Durable),
-			ShareNonDurable: engine.Sharing(f.Share.NonDurable),
-			Cluster:         f.Cluster,
-			Scope:           engine.Scope(f.Scope),
-			Linger:          time.Duration(f.Linger),
+			Name:             name,
+			ShareDurable:     engine.Sharing(f.Share.Durable),
+			ShareNonDurable:  engine.Sharing(f.Share.NonDurable),
+			Cluster:          f.Cluster,
+			Scope:            engine.Scope(f.Scope),
+			Linger:           time.Duration(f.Linger),
+			SubscriptionHome: f.SubscriptionHome,
 		}})
 	}
 	return s

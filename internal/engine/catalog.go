@@ -114,7 +114,7 @@ func (c *Conn) queueFor(d message.Destination) (*queue, error) {
 	case d.Kind.IsTemporary():
 		return nil, errNoTemporary(d)
 	}
-	if err := c.mayCreate(d); err != nil {
+	if err := cmp.Or(c.checkHome(d), c.mayCreate(d)); err != nil {
 		return nil, err
 	}
 	return e.ensureQueue(d.Name), nil
@@ -190,6 +190,10 @@ func (q *queue) unname() {
 	e := q.engine
 	delete(e.queues, q.address)
 	delete(e.named, q.destination)
+	if e.bus != nil {
+		q.advertise(nil)
+		delete(e.bus.away, q)
+	}
 	if s := q.subscription; s != nil {
 		q.stopLingering()
 		if s.configured {
@@ -219,11 +223,11 @@ func (c *Conn) Resolve(address string) message.Destination {
 	e := c.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.named[d] != nil {
+	if e.named[d] != nil || e.bus.holder(d) != nil {
 		return d
 	}
 	for _, kind := range [...]message.Kind{message.TempQueue, message.TempTopic, message.Topic} {
-		if other := (message.Destination{Kind: kind, Name: d.Name}); e.temporaries[other] != nil || e.topics[other] != nil {
+		if other := (message.Destination{Kind: kind, Name: d.Name}); e.temporaries[other] != nil || e.topics[other] != nil || e.bus.holder(other) != nil {
 			return other
 		}
 	}
@@ -266,6 +270,13 @@ func (c *Conn) createTemporary(d message.Destination) error {
 	if err := c.mayCreate(d); err != nil {
 		return err
 	}
+	if e.bus != nil {
+		// Any engine may be given it as a replyTo, so they hear of it first.
+		if err := e.bus.require("create "+d.String(), noticeOf(d)); err != nil {
+			return err
+		}
+		e.bus.post(noticeOf(d))
+	}
 	t := &temporary{d, c}
 	if c.temporaries == nil {
 		c.temporaries = map[*temporary]bool{}
@@ -294,7 +305,7 @@ func (c *Conn) DeleteDestination(d message.Destination) error {
 	return c.change(func() error {
 		e := c.engine
 		t, q := e.temporaries[d], e.named[d]
-		if err := c.client.permit(ActionManage, d); err != nil {
+		if err := cmp.Or(c.client.permit(ActionManage, d), c.checkHome(d)); err != nil {
 			return err
 		}
 		if t != nil && t.owner != c {
@@ -342,6 +353,9 @@ func (e *Engine) deleteTemporary(t *temporary) {
 	delete(e.temporaries, d)
 	delete(t.owner.temporaries, t)
 	e.announce(TemporaryRemoved, d)
+	if e.bus != nil {
+		e.bus.withdraw(noticeOf(d))
+	}
 }
 
 // WatchTemporaries emits [TemporaryAdded] for every temporary destination, and
@@ -355,6 +369,9 @@ func (c *Conn) WatchTemporaries() {
 	e.watchers[c] = true
 	for d := range e.temporaries {
 		c.emit(Event{Kind: TemporaryAdded, Destination: d})
+	}
+	if e.bus != nil {
+		e.bus.eachTemporary(func(d message.Destination) { c.emit(Event{Kind: TemporaryAdded, Destination: d}) })
 	}
 }
 

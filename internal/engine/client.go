@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/tidings-mq/tidings/internal/message"
@@ -30,6 +31,9 @@ type Client struct {
 	Wake func()
 }
 
+// label names the client to operators.
+func (c *Client) label() string { return cmp.Or(c.ClientID, c.ID) + " at " + c.Address }
+
 // A Factory holds the settings that JMS keeps in a connection factory.
 type Factory struct {
 	Name            string
@@ -40,6 +44,9 @@ type Factory struct {
 	Scope   Scope
 	// Linger is how long a closed non-durable subscription waits for its consumer.
 	Linger time.Duration
+	// SubscriptionHome names the engine where its named subscriptions are made. Unset,
+	// that is the connection's engine.
+	SubscriptionHome string
 }
 
 // Sharing says which connections may consume from one named subscription.

@@ -127,6 +127,9 @@ func (e *Engine) adopt(s Settings) (err error) {
 	}
 	e.settings = s.withDefaults()
 	e.layout++
+	if e.bus != nil {
+		e.bus.configure()
+	}
 	e.selectorLimits.Store(&s.Limits.Selectors)
 	e.routes, err = compileRoutes(s.Routes, e.trusted())
 	return err
@@ -138,14 +141,14 @@ func (e *Engine) declare() error {
 		return err
 	}
 	for _, rule := range e.settings.Queues {
-		if !message.IsPattern(rule.Pattern) {
+		if !message.IsPattern(rule.Pattern) && e.homeOf(queueNamed(rule.Pattern)) == nil {
 			e.ensureQueue(rule.Pattern)
 		}
 	}
 	for _, r := range e.routes {
 		for _, d := range append([]message.Destination{r.From}, r.To...) {
 			switch {
-			case message.IsPattern(d.Name):
+			case message.IsPattern(d.Name), e.homeOf(d) != nil:
 			case d.Kind == message.Queue:
 				e.ensureQueue(d.Name)
 			default:
@@ -177,6 +180,10 @@ func (e *Engine) declareSubscriptions() error {
 		}
 	}
 	for _, rule := range e.settings.Subscriptions {
+		alias := queueNamed(SubscriptionPrefix + rule.Name)
+		if e.homeOf(alias) != nil {
+			continue
+		}
 		s := &subscription{identity: identity{name: rule.Name, durable: true}, shared: true, idleSince: e.steady()}
 		filter, err := selectorText{text: rule.Selector}.parse(e.trusted())
 		if err != nil {
@@ -184,7 +191,6 @@ func (e *Engine) declareSubscriptions() error {
 		}
 		s.terms = terms{topic: message.ParseDestination(rule.Topic, message.Topic), selector: selectorText{text: filter.String()}}
 
-		alias := queueNamed(SubscriptionPrefix + rule.Name)
 		q := e.queues[s.address()]
 		if plain := e.named[alias]; plain != nil && q == nil {
 			// Consumers came before the configuration did, and made a plain queue.
@@ -212,6 +218,9 @@ func (e *Engine) declareSubscriptions() error {
 // follows the rules for its topic's name, and those for `Subscription.NAME` above them.
 func (q *queue) configure() {
 	e := q.engine
+	if e.bus != nil {
+		q.place()
+	}
 	q.policy = DefaultPolicy
 	if s := q.subscription; s != nil {
 		q.policy.apply(e.settings.Queues, s.topic.Name)

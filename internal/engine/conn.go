@@ -69,11 +69,15 @@ func (e *Engine) Connect(client Client) (*Conn, error) {
 	if client.ID == "" {
 		client.ID = "ID:" + rand.Text()
 	}
-	c, holder, err := e.connect(client)
+	connect := e.connect
+	if e.bus != nil {
+		connect = e.bus.connect
+	}
+	c, holder, err := connect(client)
 	if holder != nil {
 		select {
 		case <-holder.gone:
-			c, _, err = e.connect(client)
+			c, _, err = connect(client)
 		case <-time.After(clientIDGrace):
 		}
 	}
@@ -94,14 +98,19 @@ func (e *Engine) connect(client Client) (c, holder *Conn, err error) {
 	}
 	if client.holdsClientID() {
 		for _, other := range e.clientIDs[client.ClientID] {
-			if err := client.mayJoin(other); err != nil {
+			if err := client.mayJoin(&other.client, other.label); err != nil {
 				return nil, other, err
 			}
 		}
 	}
+	if e.bus != nil {
+		if err := e.bus.register(&client); err != nil {
+			return nil, nil, err
+		}
+	}
 	c = &Conn{
 		engine: e, client: client, since: e.now, gone: make(chan struct{}),
-		label:     cmp.Or(client.ClientID, client.ID) + " at " + client.Address,
+		label:     client.label(),
 		consumers: map[*Consumer]bool{}, transactions: map[*Tx]bool{},
 	}
 	e.conns[client.ID] = c
@@ -159,6 +168,9 @@ func (c *Conn) close(how Ending) {
 			delete(e.clientIDs, id)
 		}
 	}
+	if e.bus != nil {
+		e.bus.withdraw(c.client.notices()...)
+	}
 	close(c.gone)
 }
 
@@ -174,8 +186,15 @@ func (c *Conn) enter() error {
 }
 
 // change makes a call that needs an open connection, and that the connection's
-// next confirmation waits for.
+// next confirmation waits for. On a bus the call is repeated while it is pending.
 func (c *Conn) change(call func() error) error {
+	if b := c.engine.bus; b != nil {
+		return b.patiently(func() error { return c.changeOnce(call) })
+	}
+	return c.changeOnce(call)
+}
+
+func (c *Conn) changeOnce(call func() error) error {
 	err := c.enter()
 	defer c.engine.unlock()
 	if err == nil {

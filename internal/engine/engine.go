@@ -25,7 +25,9 @@ import (
 
 // Options are an engine's surroundings. A zero field has the usual value.
 type Options struct {
-	Now func() time.Time
+	// Name is the engine's name on a bus, and empty for a lone broker.
+	Name string
+	Now  func() time.Time
 	// Uptime is the time since Open, whatever was done to the clock. Unset, it comes from Now.
 	Uptime func() time.Duration
 	Log    *slog.Logger
@@ -36,6 +38,8 @@ type Engine struct {
 	journal *journal.Journal
 	log     *slog.Logger
 	id      string
+	// bus is nil for a lone broker.
+	bus *bus
 	// alarm and choreAdded wake the two goroutines of Run.
 	alarm, choreAdded chan struct{}
 	// selectorLimits is a copy of the setting, for selectors that run without the lock.
@@ -79,6 +83,7 @@ type Engine struct {
 // Open rebuilds an engine from its journal and applies the settings.
 func Open(j *journal.Journal, s Settings, o Options) (*Engine, error) {
 	e := newEngine(j, o)
+	e.bus = newBus(e, o.Name)
 	e.lock()
 	defer e.unlock()
 	if err := e.adopt(s); err != nil {
@@ -137,6 +142,11 @@ func (e *Engine) stop(cause error) {
 	for _, c := range e.conns {
 		// The broker's stop is no fault of the messages in flight.
 		c.evict(Clean, cause)
+	}
+	if e.bus != nil {
+		for _, p := range e.bus.peers {
+			p.wakeWaiters()
+		}
 	}
 }
 

@@ -21,6 +21,10 @@ var (
 	ErrUnknownXID     = errors.New("unknown transaction branch")
 	ErrBranchState    = errors.New("transaction branch is in another state")
 	ErrUnavailable    = errors.New("broker unavailable")
+
+	// The reasons on a bus are special cases of those above.
+	ErrWrongEngine  = Refuse(ErrIllegalState, "its home is another engine")
+	ErrEngineAbsent = Refuse(ErrLimit, "another engine is absent")
 )
 
 // A refusal matches its reason without repeating the reason's text.

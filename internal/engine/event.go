@@ -152,10 +152,12 @@ func (e *Engine) Observe(observer func(Fate)) {
 	e.observer = observer
 }
 
-// note counts a fate and reports it.
+// note counts a fate and reports it. One in an outbox is for the other engine to count.
 func (q *queue) note(kind FateKind, n entry, k *Consumer) {
-	q.counts[kind]++
-	q.engine.counts[kind]++
+	if q.outbox == nil {
+		q.counts[kind]++
+		q.engine.counts[kind]++
+	}
 	if e := q.engine; e.observer != nil {
 		fate := Fate{Kind: kind, Time: e.now, MessageID: uint64(n.id()), Queue: q.address, Failures: n.failures()}
 		if k != nil {

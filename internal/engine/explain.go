@@ -44,6 +44,10 @@ func (x *explanation) reach(from string, d message.Destination, reason string) {
 		x.enter(from, q.address, q.routes, reason)
 		return
 	}
+	if home := x.engine.homeOf(d); home != nil {
+		x.enter(from, d.String(), x.engine.routesFrom(d), reason+"; its home is the engine "+home.name)
+		return
+	}
 	if !d.Kind.IsTopic() {
 		x.enter(from, d.String(), x.engine.routesFrom(d), reason+"; the queue would be created")
 		return
@@ -60,6 +64,11 @@ func (x *explanation) reach(from string, d message.Destination, reason string) {
 	slices.SortFunc(bindings, func(a, b *binding) int { return int(a.queue.id) - int(b.queue.id) })
 	for _, b := range bindings {
 		x.bound(d.String(), b)
+	}
+	if b := x.engine.bus; b != nil && d.Kind == message.Topic {
+		for _, p := range b.wanting(d) {
+			x.arrive(d.String(), "engine:"+p.name, "it wants the topic; ask that engine about its subscriptions")
+		}
 	}
 	x.follow(d.String(), x.engine.routesFrom(d))
 }

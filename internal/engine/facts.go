@@ -26,6 +26,9 @@ const (
 	horizonsTable
 	stragglersTable
 	regroupingsTable
+	outboxesTable
+	peersTable
+	noticesTable
 )
 
 // The keys of engineTable.
@@ -33,6 +36,7 @@ const (
 	idFact           = "id"
 	lastQueueIDFact  = "last-queue-id"
 	lastInstanceFact = "last-instance"
+	reservedFact     = "reserved-sequence"
 )
 
 func queueKey(id journal.QueueID) string { return strconv.FormatUint(uint64(id), 10) }
@@ -195,6 +199,7 @@ func (e *Engine) restore() error {
 			}
 			return err
 		}),
+		e.restoreBus(queues),
 		e.eachFact(producersTable, true, e.restoreProducer),
 		e.eachFact(keysTable, true, func(key string, r *pack.Reader) error {
 			e.keys.Add(key, r.Int())
@@ -229,6 +234,9 @@ func (e *Engine) restore() error {
 func (e *Engine) tidy() {
 	e.forgetLapsedKeys()
 	e.forgetIdleTopics()
+	if e.bus != nil {
+		e.bus.tidy()
+	}
 	e.startTimer(&e.tidyTimer, 10*time.Second)
 }
 
@@ -238,6 +246,10 @@ func (e *Engine) restoreCounter(key string, r *pack.Reader) error {
 		e.id = r.String()
 	case lastQueueIDFact:
 		e.lastQueueID = journal.QueueID(r.Uint())
+	case reservedFact:
+		if e.bus != nil {
+			e.bus.reserved = r.Uint()
+		}
 	case lastInstanceFact:
 		e.lastInstance = r.Uint()
 	}

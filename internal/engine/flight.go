@@ -199,9 +199,9 @@ func (f flight) deadLetter(cause string) {
 			change.Set = append(change.Set, message.Property{Name: OriginalExpiryProperty, Value: m.Expires})
 		}
 		change.Envelope.Expires, change.Envelope.DeliverAt = 0, 0
-		to := e.ensureQueue(q.policy.DeadLetter)
-		change.Envelope.Destination = to.destination
-		e.postTo(to, e.amended(m, &change))
+		to := queueNamed(q.policy.DeadLetter)
+		change.Envelope.Destination = to
+		e.post(e.newWalk(e.amended(m, &change), nil).past(to))
 		f.finish(DeadLettered)
 	})
 }

@@ -31,6 +31,12 @@ type queue struct {
 	subscription *subscription
 	owner        *Conn // of a temporary queue
 	process      *process
+	outbox       *outbox
+
+	// home is set if the settings have moved the queue to another engine, and notices
+	// are what the other engines are told of it.
+	home    *peer
+	notices []notice
 
 	bindings []*binding
 	// remembered are the selectors of a selector-aware virtual topic's consumers.
@@ -68,9 +74,14 @@ type queue struct {
 
 func (q *queue) String() string { return q.address }
 
+func (q *queue) isFull() bool { return q.policy.MaxMessages > 0 && q.depth >= q.policy.MaxMessages }
+
 // enqueue adds a message to the current record. Consumers see it after the sync.
 func (q *queue) enqueue(p placement, m *message.Message, persistent bool) {
 	e := q.engine
+	if q.outbox != nil {
+		p = q.outbox.number(p)
+	}
 	if persistent && q.durable {
 		p.state |= durable
 		e.record.Enqueue(q.id, p.stored())
@@ -94,6 +105,8 @@ func (q *queue) admit(p placement, m *message.Message) {
 	switch {
 	case q.deleted:
 		q.discard(p.entry)
+	case q.outbox != nil:
+		q.release(p)
 	case p.due > q.engine.now || q == q.engine.scheduler:
 		q.delay(p)
 	case p.group != 0:

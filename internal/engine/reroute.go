@@ -36,14 +36,20 @@ func (r Route) signature(to message.Destination) string {
 
 // presentLegs returns the legs of the queue's routes. A new one has done nothing.
 func (q *queue) presentLegs() (legs []leg) {
+	add := func(signature string) {
+		l := leg{signature: signature}
+		if i := slices.IndexFunc(q.legs, func(old leg) bool { return old.signature == signature }); i >= 0 {
+			l = q.legs[i]
+		}
+		legs = append(legs, l)
+	}
 	for _, r := range q.routes {
 		for _, to := range r.To {
-			l := leg{signature: r.signature(to)}
-			if i := slices.IndexFunc(q.legs, func(old leg) bool { return old.signature == l.signature }); i >= 0 {
-				l = q.legs[i]
-			}
-			legs = append(legs, l)
+			add(r.signature(to))
 		}
+	}
+	if q.home != nil {
+		add(homeLeg)
 	}
 	return legs
 }
@@ -198,12 +204,15 @@ func (q *queue) rerouteOne(id journal.ID, m *message.Message) (leaves bool) {
 	w := q.engine.newWalk(m, nil)
 	q.visit = w.visit
 	matched, _ := w.follow(q.routesOwed(id))
-	if !matched {
+	if !matched && q.home == nil {
 		return false
 	}
-	q.engine.post(w)
 	_, stays := takeRoutes(q.routes, m, func(*route) {})
-	return !stays
+	if q.home != nil && (stays || !matched) {
+		w.forward(q.home, stopAt(q.destination))
+	}
+	q.engine.post(w)
+	return !stays || q.home != nil
 }
 
 // endReroute deals with the few messages that still wait for their sync, and lets

@@ -44,6 +44,8 @@ type walk struct {
 	// topics are those it passed, and unmatched those where it reached nothing.
 	topics, unmatched []*topic
 	matches           []*binding
+	// peers are the other engines where it has stops, until it is sealed.
+	peers []*peer
 }
 
 // newWalk returns the engine's one walk, started afresh.
@@ -68,6 +70,8 @@ func (w *walk) reach(d message.Destination) {
 	switch q := e.named[d]; {
 	case q != nil:
 		w.enter(q)
+	case e.bus != nil && e.isAbroad(d):
+		w.reachAbroad(d)
 	case d.Kind == message.Queue:
 		w.enter(e.ensureQueue(d.Name))
 	case d.Kind == message.Topic || e.temporaries[d] != nil:
@@ -83,7 +87,9 @@ func (w *walk) enter(q *queue) {
 	// While a backlog is being rerouted, new messages line up behind it.
 	if q.reroute != nil {
 		w.queues = append(w.queues, q)
-	} else if _, stays := w.follow(q.routes); stays {
+	} else if _, stays := w.follow(q.routes); stays && q.home != nil {
+		w.forward(q.home, stopAt(q.destination))
+	} else if stays {
 		w.queues = append(w.queues, q)
 	}
 }
@@ -112,6 +118,17 @@ func (w *walk) publish(t *topic) {
 	if t.visit == w.visit {
 		return
 	}
+	bound := w.enterBound(t)
+	routed, _ := w.follow(t.routes)
+	if len(t.peers) > 0 {
+		w.publishAbroad(t, bound || routed)
+	} else if !bound && !routed {
+		w.unmatched = append(w.unmatched, t)
+	}
+}
+
+// enterBound enters the queues whose bindings match, and reports whether any did.
+func (w *walk) enterBound(t *topic) bool {
 	t.visit = w.visit
 	t.refresh(w.engine)
 	w.topics = append(w.topics, t)
@@ -129,7 +146,5 @@ func (w *walk) publish(t *topic) {
 		}
 	}
 	w.matches = w.matches[:start]
-	if routed, _ := w.follow(t.routes); !routed && start == end {
-		w.unmatched = append(w.unmatched, t)
-	}
+	return end > start
 }

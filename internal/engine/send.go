@@ -138,6 +138,10 @@ func (c *Conn) checkSend(d message.Destination) error {
 			return err
 		}
 		switch {
+		case e.bus != nil && e.isAbroad(member):
+			if e.bus.holder(member) == nil {
+				err = c.mayCreate(member)
+			}
 		case !member.Kind.IsTopic():
 			_, err = c.queueFor(member)
 		case e.topics[member] != nil:
@@ -160,10 +164,15 @@ func (e *Engine) stage(s send) (posting, error) {
 		return e.stageJob(s), nil
 	}
 	w := e.newWalk(s.message, s.sender).from(s.message.Destination)
+	if len(w.peers) > 0 {
+		if err := w.sealSend(); err != nil {
+			return posting{}, err
+		}
+	}
 	for _, q := range w.queues {
-		if limit := q.policy.MaxMessages; limit > 0 && q.depth >= limit {
+		if q.isFull() {
 			return posting{}, Refuse(ErrLimit, "cannot send to %s: %s holds its limit of %d messages; "+
-				"add consumers or raise max-messages", s.message.Destination, q, limit)
+				"add consumers or raise max-messages", s.message.Destination, q, q.policy.MaxMessages)
 		}
 	}
 	return e.store(w), nil
@@ -172,6 +181,9 @@ func (e *Engine) stage(s send) (posting, error) {
 // store puts a walk's message in the journal, once for all its queues.
 func (e *Engine) store(w *walk) posting {
 	m := w.message
+	if len(w.peers) > 0 {
+		w.seal()
+	}
 	for _, t := range w.topics {
 		t.published++
 	}
@@ -230,5 +242,3 @@ func (e *Engine) storeFor(q *queue, m *message.Message) posting {
 	w.queues = append(w.queues, q)
 	return e.store(w)
 }
-
-func (e *Engine) postTo(q *queue, m *message.Message) { e.activate(e.storeFor(q, m)) }

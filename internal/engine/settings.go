@@ -14,12 +14,21 @@ type Settings struct {
 	Routes        []Route
 	// VirtualTopics, if any, replace [DefaultVirtualTopic].
 	VirtualTopics []VirtualTopic
-	Limits        Limits
+	// Engines are those of the bus. Each engine is given the same settings, and creates
+	// what has its home there.
+	Engines []HomeRule
+	Limits  Limits
 	// DuplicateWindow is how long a duplicate key is remembered.
 	DuplicateWindow time.Duration
 	// SubscriptionExpiry deletes a durable subscription that has had no consumer
 	// for so long. Zero keeps it for ever.
 	SubscriptionExpiry time.Duration
+}
+
+// A HomeRule names an engine, and gives the patterns of the queues that it is home to.
+type HomeRule struct {
+	Name   string
+	Queues []string
 }
 
 // A QueueRule sets the policy of the queues that match a pattern. The most

@@ -30,9 +30,9 @@ func (f *Factory) waivesClientID(other *Factory) bool {
 func (f *Factory) label() string { return cmp.Or(f.Name, "default") }
 
 // mayJoin reports whether a client may use the client id that holder has.
-func (c *Client) mayJoin(holder *Conn) error {
-	mine, theirs := &c.Factory, &holder.client.Factory
-	if c.User == holder.client.User && mine.waivesClientID(theirs) && theirs.waivesClientID(mine) {
+func (c *Client) mayJoin(holder *Client, label string) error {
+	mine, theirs := &c.Factory, &holder.Factory
+	if c.User == holder.User && mine.waivesClientID(theirs) && theirs.waivesClientID(mine) {
 		return nil
 	}
 	strict := mine
@@ -42,7 +42,7 @@ func (c *Client) mayJoin(holder *Conn) error {
 	return Refuse(ErrClientID, "client id %q is in use by %s, and the sharing policy is %s; "+
 		"to divide the events among instances, set factories.%s.share.durable to always; "+
 		"to give each instance every event, give each its own id",
-		c.ClientID, holder.label, strict.describe(true), strict.label())
+		c.ClientID, label, strict.describe(true), strict.label())
 }
 
 func (f *Factory) describe(durable bool) string {
@@ -84,6 +84,9 @@ func (c *Conn) identify(spec *Subscribe) identity {
 		q := c.engine.queues[id.address()]
 		if q != nil && len(q.seats) > 0 && q.seats[0].consumer.conn == c {
 			return id
+		}
+		if q == nil && c.engine.bus.claimant(id.subject(), nil) != nil {
+			continue
 		}
 		if q == nil || len(q.seats) == 0 {
 			free = cmp.Or(free, id.instance)

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tidings-mq/tidings/internal/message"
@@ -53,7 +54,7 @@ func (k *Consumer) open(all []message.Destination, filter *selector.Selector) er
 	}
 	topics := 0
 	for _, d := range all {
-		if err := c.mayConsume(d); err != nil {
+		if err := cmp.Or(c.checkHome(d), c.mayConsume(d)); err != nil {
 			return err
 		}
 		if d.Kind.IsTopic() {
@@ -157,6 +158,9 @@ func (k *Consumer) findQueues(all []message.Destination) ([]*queue, error) {
 		if k.spec.Browse && e.named[d] == nil {
 			continue
 		}
+		if err := k.conn.clearVirtualTopic(d); err != nil {
+			return nil, err
+		}
 		q, err := k.conn.queueFor(d)
 		if err != nil {
 			return nil, err
@@ -178,7 +182,7 @@ func (k *Consumer) findQueues(all []message.Destination) ([]*queue, error) {
 // covers reports whether one of the consumer's patterns takes in a queue.
 func (k *Consumer) covers(q *queue) bool {
 	d := q.destination
-	return !d.IsZero() && d.Kind == message.Queue && d.Name != SchedulerQueue &&
+	return !d.IsZero() && d.Kind == message.Queue && d.Name != SchedulerQueue && q.home == nil &&
 		slices.ContainsFunc(k.patterns, func(pattern string) bool { return message.Match(pattern, d.Name) }) &&
 		q.mayConsume(&k.conn.client) == nil
 }

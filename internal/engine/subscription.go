@@ -124,6 +124,9 @@ func (c *Conn) subscription(spec *Subscribe, topics []message.Destination, filte
 		if s.durable && slices.ContainsFunc(topics, func(d message.Destination) bool { return d.Kind.IsTemporary() }) {
 			return nil, Refuse(ErrBadDestination, "a durable subscription cannot be made to %s", s.topic)
 		}
+		if err := c.clearSubscription(s); err != nil {
+			return nil, err
+		}
 		q = e.newQueue(e.newQueueID(), s.durable)
 		q.subscribe(s, filter)
 		q.save()
@@ -170,6 +173,9 @@ func (c *Conn) claimNamed(spec *Subscribe, s *subscription) (*queue, error) {
 	case old.configured || len(q.seats) > 0 || q.inFlight > 0:
 		return nil, Refuse(ErrInUse, "%s is in use for %s with selector %q, so it cannot change to %s with selector %q",
 			q, old.topic, old.selector.text, s.topic, s.selector.text)
+	}
+	if err := c.clearSubscription(s); err != nil {
+		return nil, err
 	}
 	q.setAside()
 	return nil, nil
@@ -224,7 +230,11 @@ func (c *Conn) findDurable(wanted Subscribe) (*queue, error) {
 		q = c.engine.queues[id.address()]
 	}
 	if q == nil {
-		return nil, Refuse(ErrNotFound, "there is no durable %s", c.identify(&wanted).address())
+		id = c.identify(&wanted)
+		if home := c.engine.bus.sayer(id.subject()); home != nil {
+			return nil, c.errStoredOn(home.name, id.address())
+		}
+		return nil, Refuse(ErrNotFound, "there is no durable %s", id.address())
 	}
 	return q, cmp.Or(c.mayUse(q), q.mayConsume(&c.client))
 }

@@ -14,9 +14,11 @@ type topic struct {
 	bindings    map[*binding]bool
 	index       selector.Index[*binding]
 
-	// patterns and routes are those that match the name, as of layout.
+	// patterns and routes are those that match the name, and peers those that want
+	// it, as of layout.
 	patterns []*topic
 	routes   []*route
+	peers    []*peer
 	layout   uint64
 	visit    uint64
 
@@ -59,6 +61,9 @@ func (t *topic) refresh(e *Engine) {
 		return
 	}
 	t.layout, t.patterns, t.routes = e.layout, nil, e.routesFrom(t.destination)
+	if e.bus != nil {
+		t.peers = e.bus.wanting(t.destination)
+	}
 	for _, pattern := range e.patterns {
 		if message.Match(pattern.destination.Name, t.destination.Name) {
 			t.patterns = append(t.patterns, pattern)
@@ -70,6 +75,9 @@ func (q *queue) newBinding(d message.Destination, s *selector.Selector) *binding
 	b := &binding{q.engine.topic(d), s, q}
 	b.topic.bindings[b] = true
 	b.topic.index.Add(s, b)
+	if bus := q.engine.bus; bus != nil {
+		bus.post(interests(d)...)
+	}
 	return b
 }
 
@@ -77,6 +85,9 @@ func (b *binding) remove() {
 	e, t := b.queue.engine, b.topic
 	delete(t.bindings, b)
 	t.index.Remove(b.selector, b)
+	if e.bus != nil {
+		e.bus.withdraw(interests(t.destination)...)
+	}
 	t.usedAt = e.now
 	if len(t.bindings) == 0 && t.isPattern() && t.discarded == 0 {
 		e.forgetTopic(t)
@@ -138,7 +149,7 @@ func (e *Engine) virtualTopicOf(d message.Destination) (VirtualTopic, message.De
 func (q *queue) bindVirtualTopic() {
 	q.unbind()
 	v, source, ok := q.engine.virtualTopicOf(q.destination)
-	if !ok {
+	if !ok || q.isSucceeded() {
 		return
 	}
 	if !v.SelectorAware || len(q.remembered) == 0 {

@@ -214,6 +214,9 @@ func (t *Tx) Ended() (ended, didCommit bool) {
 // confirmed. If it fails, the transaction is rolled back.
 func (t *Tx) Commit() error {
 	c := t.conns[0]
+	if c.engine.bus != nil {
+		t.awaitChannels()
+	}
 	return c.change(func() error {
 		if err := t.seal(); err != nil {
 			return err
