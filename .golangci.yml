@@ -5,80 +5,102 @@ linters:
   enable: [depguard, errorlint, gocritic, misspell, nolintlint, revive, unconvert]
   settings:
     depguard:
-      # Imports run one way:
-      # cmd -> server -> admin, gateway -> broker -> engine -> journal, selector -> message -> wire -> pack.
-      # Each rule denies the whole module and then allows what lies below.
+      # Imports run one way, as docs/architecture.md lists them. Each rule denies the
+      # whole module, and then allows what lies below.
       rules:
-        pack:
-          files: ["**/internal/pack/**", "!$test"]
-          list-mode: lax
-          deny: &module
-            - pkg: github.com/tidings-mq/tidings
-              desc: imports run one way; see docs/architecture.md
-        wire:
-          files: ["**/internal/wire/**", "!$test"]
-          list-mode: lax
-          deny: *module
+        bottom:
+          files: ["**/internal/{pack,vfs,wire}/**", "!$test"]
+          <<: &only
+            list-mode: lax
+            deny:
+              - pkg: github.com/tidings-mq/tidings
+                desc: imports run one way; see docs/architecture.md
           allow:
             - &pack github.com/tidings-mq/tidings/internal/pack
-            - &wire github.com/tidings-mq/tidings/internal/wire
+            - &vfs github.com/tidings-mq/tidings/internal/vfs
         message:
           files: ["**/internal/message/**", "!$test"]
-          list-mode: lax
-          deny: *module
-          allow: [*pack, *wire]
+          <<: *only
+          allow:
+            - *pack
+            - &wire github.com/tidings-mq/tidings/internal/wire
         selector:
           files: ["**/internal/selector/**", "!$test"]
-          list-mode: lax
-          deny: *module
+          <<: *only
           allow:
             - &message github.com/tidings-mq/tidings/internal/message
-            - &selector github.com/tidings-mq/tidings/internal/selector
         journal:
           files: ["**/internal/journal/**", "!$test"]
-          list-mode: lax
-          deny: *module
+          <<: *only
+          allow:
+            - *pack
+            - *vfs
+            - *message
+            - &journal github.com/tidings-mq/tidings/internal/journal
+        engine:
+          files: ["**/internal/engine/**", "!$test"]
+          <<: *only
           allow:
             - *pack
             - *message
-            - &journal github.com/tidings-mq/tidings/internal/journal
-            - &vfs github.com/tidings-mq/tidings/internal/vfs
-        engine:
-          files: ["**/internal/engine/**", "!$test"]
-          list-mode: lax
-          deny: *module
+            - *journal
+            - &selector github.com/tidings-mq/tidings/internal/selector
+        broker:
+          files: ["**/internal/broker/**", "!$test"]
+          <<: *only
+          allow:
+            - *message
+            - &engine github.com/tidings-mq/tidings/internal/engine
+        # Gateways only translate: they know neither the journal nor selectors.
+        gateway:
+          files: ["**/internal/gateway/**", "!$test"]
+          <<: *only
+          allow:
+            - *wire
+            - *message
+            - *engine
+            - &broker github.com/tidings-mq/tidings/internal/broker
+            - github.com/tidings-mq/tidings/internal/gateway
+        bus:
+          files: ["**/internal/bus/**", "!**/clustertest/**", "!$test"]
+          <<: *only
           allow:
             - *pack
+            - *vfs
+            - *message
+            - *journal
+            - *engine
+            - *broker
+            - &bus github.com/tidings-mq/tidings/internal/bus
+        admin:
+          files: ["**/internal/admin/**", "!$test"]
+          <<: *only
+          allow:
+            - *pack
+            - *message
+            - *journal
+            - *engine
+            - *broker
+            - *bus
+            - github.com/tidings-mq/tidings/internal/admin
+        config:
+          files: ["**/internal/config/**", "!$test"]
+          <<: *only
+          allow:
             - *message
             - *selector
             - *journal
-            - github.com/tidings-mq/tidings/internal/engine
-        broker:
-          files: ["**/internal/broker/**", "!$test"]
-          deny:
-            - pkg: github.com/tidings-mq/tidings/internal/gateway
-            - pkg: github.com/tidings-mq/tidings/internal/admin
-            - pkg: github.com/tidings-mq/tidings/server
-        gateway:
-          files: ["**/internal/gateway/**", "!$test"]
-          deny:
-            - pkg: github.com/tidings-mq/tidings/internal/journal
-              desc: gateways only translate
-            - pkg: github.com/tidings-mq/tidings/internal/admin
-            - pkg: github.com/tidings-mq/tidings/server
-        admin:
-          files: ["**/internal/admin/**", "!$test"]
-          deny:
-            - pkg: github.com/tidings-mq/tidings/server
+            - *engine
+            - *broker
+            - github.com/tidings-mq/tidings/internal/config
+        # Importing the client must not compile the broker into a program.
         client:
           files: ["${config-path}/*.go", "${config-path}/{listener,channel,process}/**", "!$test"]
+          list-mode: lax
           deny:
-            - pkg: github.com/tidings-mq/tidings/internal/engine
-              desc: importing the client must not compile the broker into a program
-            - pkg: github.com/tidings-mq/tidings/internal/journal
-            - pkg: github.com/tidings-mq/tidings/internal/broker
-            - pkg: github.com/tidings-mq/tidings/internal/gateway
+            - pkg: github.com/tidings-mq/tidings/internal
             - pkg: github.com/tidings-mq/tidings/server
+          allow: [github.com/tidings-mq/tidings/internal/wire/amqp]
     revive:
       enable-default-rules: true
       rules:
