@@ -88,7 +88,7 @@ func (c *connection) Receive(data []byte) (used int, err error) {
 	if err != nil {
 		return used, c.abort(err)
 	}
-	c.answers.request(c.engine)
+	c.answers.Request(c.engine)
 	return used, nil
 }
 
@@ -172,7 +172,7 @@ func (c *connection) write(p wire.Performative) {
 func (c *connection) Handle(event *engine.Event) error {
 	switch {
 	case event.Kind == engine.Confirmed:
-		c.answers.give(event.Tag)
+		c.answers.Give(event.Tag, (*answer).give)
 	case event.Kind == engine.Closed:
 		c.write(&wire.Close{Error: wire.Errorf(wire.ConnectionForced, "%v", event.Err)})
 		return nil
@@ -185,7 +185,7 @@ func (c *connection) Handle(event *engine.Event) error {
 		return c.abort(wire.Errorf(wire.ResourceLimitExceeded,
 			"over %d answers wait for a session's incoming window; open it before asking for more", maxPostponed))
 	}
-	c.answers.request(c.engine)
+	c.answers.Request(c.engine)
 	return nil
 }
 

@@ -159,7 +159,9 @@ func (s *session) detach(p *wire.Detach) error {
 		err = errors.Join(err, k.unsubscribe())
 	}
 	reply := &wire.Detach{Handle: p.Handle, Closed: p.Closed, Error: toWire(err)}
-	c.answers.awaitAcks = c.answers.awaitAcks || k != nil
+	if k != nil {
+		c.answers.CoverAcks()
+	}
 	c.answers.later(func() { s.write(reply) })
 	return nil
 }

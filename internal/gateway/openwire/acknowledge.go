@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tidings-mq/tidings/internal/engine"
+	"github.com/tidings-mq/tidings/internal/gateway"
 	wire "github.com/tidings-mq/tidings/internal/wire/openwire"
 )
 
@@ -19,7 +20,9 @@ func (c *connection) acknowledge(ack *wire.MessageAck) {
 	} else if t := c.transactions[ack.Transaction]; t != nil && consumes(ack) && !c.isWatcher(ack.Consumer) {
 		t.tx.Doom(errNotHeld)
 	}
-	c.answers.awaitAcks = c.answers.awaitAcks || ack.ResponseRequired
+	if ack.ResponseRequired {
+		c.answers.CoverAcks()
+	}
 	c.answer(ack.Header)
 }
 
@@ -40,7 +43,7 @@ func (c *connection) flushAcks() {
 			k.replenish()
 		}
 	}
-	c.acknowledging = dropFirst(c.acknowledging, len(c.acknowledging))
+	c.acknowledging = gateway.DropFirst(c.acknowledging, len(c.acknowledging))
 }
 
 func (k *consumer) settleAccepted() {

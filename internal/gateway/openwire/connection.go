@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tidings-mq/tidings/internal/engine"
+	"github.com/tidings-mq/tidings/internal/gateway"
 	"github.com/tidings-mq/tidings/internal/message"
 	wire "github.com/tidings-mq/tidings/internal/wire/openwire"
 )
@@ -45,7 +46,7 @@ type connection struct {
 	watchers []watcher
 	// acknowledging lists the consumers whose acknowledgements the engine has yet to hear of.
 	acknowledging []*consumer
-	answers       answerQueue
+	answers       gateway.Answers[answer]
 
 	// Every dispatch is stamped with the next number, which the client echoes.
 	// Starting from the clock sets them apart from those of an earlier socket.
@@ -149,7 +150,9 @@ func (c *connection) dropIfEmpty(session int64) {
 
 func (c *connection) remove(info *wire.RemoveInfo) {
 	id := info.Object
-	c.answers.awaitAcks = c.answers.awaitAcks || info.ResponseRequired
+	if info.ResponseRequired {
+		c.answers.CoverAcks()
+	}
 	switch id.Type {
 	case wire.TypeProducerID:
 		c.closeProducer(id)
@@ -186,7 +189,7 @@ func (c *connection) closeGroup(session, lastDelivered int64) {
 func (c *connection) handle(event *engine.Event) {
 	switch event.Kind {
 	case engine.Confirmed:
-		c.sendAnswers(event.Tag)
+		c.answers.Give(event.Tag, c.give)
 	case engine.TemporaryAdded, engine.TemporaryRemoved:
 		c.advise(event.Destination, event.Kind == engine.TemporaryRemoved)
 	case engine.Closed:

@@ -5,6 +5,7 @@ import (
 	"hash/maphash"
 	"slices"
 
+	"github.com/tidings-mq/tidings/internal/gateway"
 	wire "github.com/tidings-mq/tidings/internal/wire/openwire"
 )
 
@@ -129,7 +130,7 @@ func (l *ledger) remove(s span) {
 	}
 	if n := s.to - s.from; s.from <= len(l.fresh)-s.to {
 		copy(l.fresh[n:s.to], l.fresh[:s.from])
-		l.fresh = dropFirst(l.fresh, n)
+		l.fresh = gateway.DropFirst(l.fresh, n)
 	} else {
 		l.fresh = slices.Delete(l.fresh, s.from, s.to)
 	}
@@ -142,7 +143,7 @@ func (l *ledger) dropTaken(t *transaction, count int) {
 	for oldest < len(l.fresh) && l.fresh[oldest].takenBy == t {
 		oldest++
 	}
-	l.fresh = dropFirst(l.fresh, oldest)
+	l.fresh = gateway.DropFirst(l.fresh, oldest)
 	if oldest < count {
 		taken := func(d delivery) bool { return d.takenBy == t }
 		l.fresh, l.copies = slices.DeleteFunc(l.fresh, taken), slices.DeleteFunc(l.copies, taken)

@@ -60,7 +60,7 @@ func (s *session) Receive(data []byte) (used int, err error) {
 	s.decoder.Forget()
 	if s.connection != nil {
 		s.connection.flushAcks()
-		s.connection.requestConfirmation()
+		s.connection.answers.Request(s.connection.conn)
 	}
 	return used, err
 }

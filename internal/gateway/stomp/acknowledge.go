@@ -106,7 +106,7 @@ func (s *session) acknowledge(o *options, receipt string) error {
 		s.subscriptions.gather(sub)
 		sub.accepted = sub.take(position, sub.accepted)
 	}
-	s.replies.add(reply{receipt: receipt}, tx == nil)
+	s.reply(reply{receipt: receipt, coversAcks: tx == nil})
 	return nil
 }
 

@@ -32,7 +32,7 @@ type session struct {
 
 	names
 	ids           idSource
-	replies       replyQueue
+	replies       gateway.Answers[reply]
 	transactions  map[string]*engine.Tx
 	subscriptions subscriptionTable
 	automatic     automaticAcks
@@ -63,7 +63,7 @@ func (s *session) Receive(data []byte) (used int, err error) {
 		}
 	}
 	s.settle()
-	s.requestConfirmation()
+	s.replies.Request(s.conn)
 	if s.leaving {
 		used = len(data)
 	}
@@ -106,7 +106,7 @@ func (s *session) obey(f *wire.Frame) error {
 func (s *session) Handle(event *engine.Event) error {
 	switch event.Kind {
 	case engine.Confirmed:
-		s.confirmed(event.Tag)
+		s.replies.Give(event.Tag, s.give)
 	case engine.Closed:
 		if event.Err != nil {
 			s.fail("", event.Err)
@@ -141,8 +141,9 @@ func (s *session) leave(last reply) {
 	}
 	s.afterAutomaticAcks(func() {
 		s.closeConnection()
-		s.replies.add(last, true)
-		s.requestConfirmation()
+		last.coversAcks = true
+		s.reply(last)
+		s.replies.Request(s.conn)
 	})
 }
 

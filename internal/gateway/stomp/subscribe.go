@@ -186,8 +186,8 @@ func (s *session) unsubscribe(o *options, receipt string) error {
 		s.stop(sub)
 		s.afterAutomaticAcks(func() {
 			s.closeSubscription(sub)
-			s.replies.add(reply{receipt: receipt}, true)
-			s.requestConfirmation()
+			s.reply(reply{receipt: receipt, coversAcks: true})
+			s.replies.Request(s.conn)
 		})
 		return nil
 	case sub != nil:
