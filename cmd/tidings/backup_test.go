@@ -85,7 +85,7 @@ func TestBackupAndRestoreOverwriteNothingUnasked(t *testing.T) {
 }
 
 func TestSalvageSavesWhatIsSoundAndNamesTheRest(t *testing.T) {
-	broker, saved := tidingstest.Start(t), t.TempDir()
+	broker, saved := tidingstest.Start(t, tidingstest.Config("subscriptions: {s: {topic: t, selector: a = 1}}")), t.TempDir()
 	client := clienttest.Dial(t, broker.URL)
 	for _, body := range []string{"first", "the damaged one", "last"} {
 		client.Put(tidings.Queue("q"), body)

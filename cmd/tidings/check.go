@@ -11,6 +11,7 @@ import (
 
 func newCheckCommand() *cobra.Command {
 	var show bool
+	var result printer
 	command := &cobra.Command{
 		Use:   "check [FILE]",
 		Short: "Validate a configuration file",
@@ -21,6 +22,8 @@ with the same flags and variables. It opens no port and no data directory.`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	command.Flags().BoolVar(&show, "print", false, "print the settings as they were understood, without password hashes")
+	result.attach(command)
+	command.MarkFlagsMutuallyExclusive("print", "json")
 	settings := addSettingFlags(command.Flags())
 	command.RunE = func(command *cobra.Command, files []string) error {
 		if len(files) > 0 {
@@ -36,14 +39,15 @@ with the same flags and variables. It opens no port and no data directory.`,
 		if err := server.Check(c); err != nil {
 			return err
 		}
+		warnings := []string{}
 		for _, warning := range c.Warnings() {
+			warnings = append(warnings, fmt.Sprint(warning))
 			command.PrintErrln("warning:", warning)
 		}
 		if show {
 			return c.WithoutSecrets().Write(command.OutOrStdout())
 		}
-		_, err = fmt.Fprintln(command.OutOrStdout(), settings.file, "is valid")
-		return err
+		return result.print(map[string]any{"file": settings.file, "warnings": warnings}, func(s *sheet) { s.line("%s is valid", settings.file) })
 	}
 	return command
 }

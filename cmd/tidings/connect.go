@@ -75,12 +75,32 @@ func (c *connectFlags) connect(command *cobra.Command) (*tidings.Conn, error) {
 		return nil, err
 	}
 	dialer.ReconnectFor = commandPatience
-	conn, err := dialer.Dial(command.Context(), c.url)
-	switch {
-	case errors.Is(err, tidings.ErrForbidden):
-		err = exitError{err, exitForbidden}
-	case errors.Is(err, tidings.ErrDisconnected):
-		err = exitError{fmt.Errorf("%w\nIs the broker running? --url says where it is", err), exitUnreachable}
+	return dialer.Dial(command.Context(), c.url)
+}
+
+// asClient gives the errors of a command that speaks AMQP their exit codes.
+func asClient(run func(*cobra.Command, []string) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, arguments []string) error {
+		err := run(command, arguments)
+		_, chosen := errors.AsType[exitError](err)
+		switch {
+		case chosen:
+		case errors.Is(err, tidings.ErrForbidden):
+			return exitError{err, exitForbidden}
+		case errors.Is(err, tidings.ErrNotFound):
+			return exitError{err, exitNotFound}
+		case errors.Is(err, tidings.ErrDisconnected):
+			return unreachable(err, "--url")
+		}
+		return err
 	}
-	return conn, err
+}
+
+// unreachable adds what to try when a broker does not answer at the address in a flag.
+func unreachable(err error, flag string) error {
+	hint := "Is the broker running? " + flag + " says where it is"
+	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+		hint = "Name the authority that signed the broker's certificate with --ca"
+	}
+	return exitError{fmt.Errorf("%w\n%s", err, hint), exitUnreachable}
 }

@@ -62,7 +62,7 @@ and the recipients. Name it yourself in --from if any of those may change.`,
 		Example: `  tidings forward --from 'topic:ep.orders?durableSubscriptionName=emails' --to queue:confirmations --to queue:shipments
   tidings forward --from amqp://old-broker/queue:orders --to amqp://new-broker/queue:orders`,
 		Args: cobra.NoArgs,
-		RunE: f.run,
+		RunE: asClient(f.run),
 	}
 	f.source, f.target = addConnectFlags(command), addLoginFlags(command, "to-")
 	flags := command.Flags()

@@ -43,7 +43,7 @@ A message is acknowledged only once it is written. The exit code is 1 if --count
   tidings receive queue:ActiveMQ.DLQ --browse --json
   tidings receive queue:images --count 1 --raw > image.png`,
 		Args: cobra.ExactArgs(1),
-		RunE: r.run,
+		RunE: asClient(r.run),
 	}
 	r.broker = addConnectFlags(command)
 	flags := command.Flags()

@@ -74,7 +74,7 @@ Blank lines are skipped. Messages are persistent, and counted once the broker ha
   tidings send queue:images --whole --bytes --file a.png --file b.png
   tidings receive queue:old --json --timeout 1s | tidings send queue:new --jsonl`,
 		Args: cobra.MinimumNArgs(1),
-		RunE: s.run,
+		RunE: asClient(s.run),
 	}
 	s.broker = addConnectFlags(command)
 	flags := command.Flags()

@@ -96,6 +96,14 @@ func TestReceiveFromADurableSubscription(t *testing.T) {
 	assert.Equal(t, "kept\n", outputOf(t, "", "receive", "topic:t", "--subscription", "s", "--count", "1"))
 }
 
+func TestAMissingPermissionHasItsExitCode(t *testing.T) {
+	useBroker(t, "{allow-anonymous: true, users: {anonymous: {send: [other]}}}")
+	for _, line := range []string{"send q x", "receive q", "forward --from q --to r"} {
+		code, _, stderr := typeCommand(t, "", strings.Fields(line)...)
+		assert.Equal(t, exitForbidden, code, stderr)
+	}
+}
+
 func TestMessagingMistakesAreUsageErrors(t *testing.T) {
 	useBroker(t, "")
 	for _, line := range []string{

@@ -81,7 +81,7 @@ func TestUsersAreAddedChangedAndRemoved(t *testing.T) {
 		code int
 	}{
 		{"add operator --admin", 0}, {"add shop --send topic:orders,audit", 0}, {"add app", 0}, {"add app", exitFailure},
-		{"password shop", 0}, {"remove operator", 0}, {"remove operator", exitFailure}, {"add bad --send a>", exitFailure},
+		{"password shop", 0}, {"remove operator", 0}, {"remove operator", exitNotFound}, {"add bad --send a>", exitFailure},
 	} {
 		code, _, stderr := typeCommand(t, "opensesame\r\n", strings.Fields("user "+step.line)...)
 		require.Equal(t, step.code, code, "%s: %s", step.line, stderr)
@@ -91,6 +91,8 @@ func TestUsersAreAddedChangedAndRemoved(t *testing.T) {
 app   send queue:>,topic:>; consume queue:>,topic:>; create queue:>,topic:>
 shop  send topic:orders,audit
 `, listed)
+	assert.Contains(t, outputOf(t, "", "user", "list", "--json"), `"name":"shop","send":["topic:orders","audit"]}]`)
+	assert.JSONEq(t, `{"file":"`+filepath.ToSlash(file)+`","warnings":[]}`, outputOf(t, "", "check", filepath.ToSlash(file), "--json"))
 
 	saved, err := os.ReadFile(file)
 	require.NoError(t, err)

@@ -10,7 +10,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -47,11 +46,12 @@ A password is asked for on a terminal, and otherwise read from standard input.`,
 func (f *userFile) newAddCommand() *cobra.Command {
 	var user config.User
 	command := &cobra.Command{
-		Use:   "add NAME",
-		Short: "Add a user",
-		Long:  "Add a user, creating the file if need be. Without permission flags the user may send, consume and create everywhere.",
-		Args:  cobra.ExactArgs(1),
-		RunE:  func(command *cobra.Command, names []string) error { return f.add(command, names[0], user) },
+		Use:     "add NAME",
+		Short:   "Add a user",
+		Long:    "Add a user, creating the file if need be. Without permission flags the user may send, consume and create everywhere.",
+		Example: "  tidings user add reports --consume 'topic:ep.>'\n  tidings user add till-7 --certificate till-7.shop.example --send sales",
+		Args:    cobra.ExactArgs(1),
+		RunE:    func(command *cobra.Command, names []string) error { return f.add(command, names[0], user) },
 	}
 	command.Flags().BoolVar(&user.Admin, "admin", false, "give every permission")
 	command.Flags().StringVar(&user.Certificate, "certificate", "", "log in by a client certificate with this common `name` instead of a password")
@@ -107,7 +107,7 @@ func (f *userFile) find(name string) (config.User, error) {
 	}
 	user, exists := c.Users[name]
 	if !exists {
-		return user, fmt.Errorf("%s has no user %q; see `tidings user list`", f.name, name)
+		return user, exitError{fmt.Errorf("%s has no user %q; see `tidings user list`", f.name, name), exitNotFound}
 	}
 	return user, nil
 }
@@ -121,23 +121,33 @@ func (f *userFile) save(command *cobra.Command, name string, user *config.User, 
 }
 
 func (f *userFile) newListCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "list",
-		Short: "List the users and their permissions",
-		Args:  cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
+	var result printer
+	command := &cobra.Command{
+		Use: "list", Short: "List the users and their permissions", Example: "  tidings user list --json", Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
 			c, err := config.Load(f.name)
 			if err != nil {
 				return err
 			}
-			table := tabwriter.NewWriter(command.OutOrStdout(), 0, 0, 2, ' ', 0)
-			fmt.Fprintln(table, "USER\tPERMISSIONS")
-			for _, name := range slices.Sorted(maps.Keys(c.Users)) {
-				fmt.Fprintf(table, "%s\t%s\n", name, describePermissions(c.Users[name]))
+			names, users := slices.Sorted(maps.Keys(c.Users)), []map[string]any{}
+			for _, name := range names {
+				user := c.Users[name]
+				fields := map[string]any{"name": name, "admin": user.Admin}
+				for action, granted := range user.Permissions() {
+					fields[string(action)] = append([]string{}, *granted...)
+				}
+				users = append(users, fields)
 			}
-			return table.Flush()
+			return result.print(users, func(s *sheet) {
+				s.row("USER", "PERMISSIONS")
+				for _, name := range names {
+					s.row(name, describePermissions(c.Users[name]))
+				}
+			})
 		},
 	}
+	result.attach(command)
+	return command
 }
 
 func describePermissions(user config.User) string {

@@ -29,7 +29,10 @@ func (c call) reads(q *engine.QueueInfo) bool {
 	if s == nil {
 		return c.who.May(engine.ActionConsume, q.Destination)
 	}
-	return s.Configured || s.User == "" || s.User == c.who.Name || c.manages(q)
+	if s.Configured {
+		return c.who.May(engine.ActionConsume, message.Destination{Kind: message.Queue, Name: engine.SubscriptionPrefix + s.Name}) || c.manages(q)
+	}
+	return s.User == "" || s.User == c.who.Name || c.manages(q)
 }
 
 // manages reports whether the user may change a queue. For a subscription that

@@ -16,6 +16,11 @@ type Client struct {
 	// the factory shares subscriptions, or RepeatableID is set.
 	ClientID     string
 	RepeatableID bool
+	// Silent reports whether the client has missed its heart-beats, and must not block.
+	// Without an ID, a reconnect looks like a second client, and only the holder of the
+	// client id can tell them apart, by showing that it lives. So a silent one is evicted
+	// when its user asks for that id again, even where the id may repeat.
+	Silent func() bool
 	// Failover is set for a client that reconnects by itself.
 	Failover bool
 	// Instance is a name for this copy of the application that outlasts restarts.

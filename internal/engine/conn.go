@@ -97,6 +97,11 @@ func (e *Engine) connect(client Client) (c, holder *Conn, err error) {
 		stale.evict(Lost, Refuse(ErrUnavailable, "the client reconnected from %s", client.Address))
 	}
 	if client.holdsClientID() {
+		for _, other := range slices.Clone(e.clientIDs[client.ClientID]) {
+			if theirs := &other.client; theirs.User == client.User && theirs.Silent != nil && theirs.Silent() {
+				other.evict(Lost, Refuse(ErrUnavailable, "the client fell silent, and its client id was claimed from %s", client.Address))
+			}
+		}
 		for _, other := range e.clientIDs[client.ClientID] {
 			if err := client.mayJoin(&other.client, other.label); err != nil {
 				return nil, other, err

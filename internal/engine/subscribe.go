@@ -124,17 +124,21 @@ func (c *Conn) mayConsume(d message.Destination) error {
 	return c.client.permit(ActionConsume, d)
 }
 
-// mayConsume checks a queue and the topics that feed it.
+// mayConsume checks a queue and the topics that feed it. A configured subscription has
+// no owner, so it counts as the queue of its name, lest any reader of the topic drain it.
 func (q *queue) mayConsume(c *Client) error {
 	for _, b := range q.bindings {
 		if err := c.permit(ActionConsume, b.topic.destination); err != nil {
 			return err
 		}
 	}
-	if q.destination.IsZero() {
-		return nil
+	switch s := q.subscription; {
+	case s == nil:
+		return c.permit(ActionConsume, q.destination)
+	case s.configured:
+		return c.permit(ActionConsume, queueNamed(SubscriptionPrefix+s.name))
 	}
-	return c.permit(ActionConsume, q.destination)
+	return nil
 }
 
 // isQueuePattern reports whether a name stands for many queues. A name such as

@@ -183,7 +183,10 @@ func (c *Conn) claimNamed(spec *Subscribe, s *subscription) (*queue, error) {
 
 func (c *Conn) mayUse(q *queue) error {
 	s := q.subscription
-	if s.configured || s.user == "" || s.user == c.client.User || c.client.permit(ActionManage, s.topic) == nil {
+	if s.configured {
+		return q.mayConsume(&c.client)
+	}
+	if s.user == "" || s.user == c.client.User || c.client.permit(ActionManage, s.topic) == nil {
 		return nil
 	}
 	return Refuse(ErrForbidden, "%s belongs to another user", q)

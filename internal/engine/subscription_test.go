@@ -230,6 +230,16 @@ func TestNamingAnothersSubscriptionOrTopicIsRefused(t *testing.T) {
 	require.ErrorIs(t, second.Send(note("a,topic://VirtualTopic.secret", 1), Origin{}, nil), ErrForbidden)
 }
 
+func TestReadingATopicDoesNotAllowDrainingItsConfiguredSubscription(t *testing.T) {
+	r := newRig(t, Settings{Subscriptions: []SubscriptionRule{{Name: "billing", Topic: "t"}}})
+	byName := Subscribe{Destination: to("topic:t"), Name: "billing", Durable: true, Shared: true}
+	reader := r.connect(Client{User: "reader", May: func(_ Action, d message.Destination) bool { return d.Kind == message.Topic }})
+	for _, spec := range []Subscribe{byName, from("Subscription.billing")} {
+		_, err := reader.Subscribe(spec)
+		require.ErrorContains(t, err, "may not consume from queue:Subscription.billing")
+	}
+}
+
 func TestARejectedEventIsDeadLetteredThoughItsSubscriptionEnds(t *testing.T) {
 	r := newRig(t, Settings{})
 	c := r.connect(Client{})
@@ -296,4 +306,18 @@ func TestAPurgeFreesTheStoreAroundAnOfflineSubscriber(t *testing.T) {
 	r.crash()
 	r.expectHeld("bulk")
 	r.expectHeld("subscription:app/s", kept...)
+}
+
+func TestASilentHolderLosesItsClientIDToItsOwnUserAlone(t *testing.T) {
+	for _, factory := range []Factory{{}, {ShareDurable: ShareAlways}} {
+		r, silent := newRig(t, Settings{}), false
+		holder := r.connect(Client{ClientID: "shop", User: "ann", Factory: factory, Silent: func() bool { return silent }})
+		_, _, _ = r.Engine.connect(Client{ID: "early", ClientID: "shop", User: "ann", Factory: factory})
+		silent = true
+		_, _, err := r.Engine.connect(Client{ID: "stranger", ClientID: "shop", User: "bob", Factory: factory})
+		require.ErrorIs(t, err, ErrClientID)
+		require.False(t, holder.closed)
+		r.connect(Client{ClientID: "shop", User: "ann", Factory: factory})
+		require.True(t, holder.closed)
+	}
 }

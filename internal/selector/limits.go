@@ -21,7 +21,7 @@ const (
 
 func (o Options) limits() Limits {
 	var set Limits
-	if o.Limits != nil {
+	if o.Limits != nil && o.Limits.Load() != nil {
 		set = *o.Limits.Load()
 	}
 	return Limits{

@@ -55,6 +55,7 @@ func runStandardCases(t *testing.T, address string) {
 		"delay":                      delay,
 		"reconnect":                  reconnect,
 		"container retries in order": containerRetriesInOrder,
+		"containers share":           containersShareASubscription,
 		"forward within the broker":  forwardWithinTheBroker,
 		"forward into Tidings":       forwardIntoTidings,
 	} {
@@ -278,6 +279,41 @@ func containerRetriesInOrder(t *testing.T, c standardCase) {
 	}
 	assert.Equal(t, numbers, c.Take(results, len(numbers)))
 	require.NoError(t, container.Drain(c.ctx))
+	require.NoError(t, results.Close())
+	assert.Empty(t, c.Rest(c.queue))
+}
+
+// containersShareASubscription has two instances divide a topic's events, and a third
+// find those that came while none was running.
+func containersShareASubscription(t *testing.T, c standardCase) {
+	results := c.Open(tidings.Subscription{From: c.queue})
+	start := func() *listener.Container {
+		container := &listener.Container{Application: "warehouse", URL: c.address, Log: slog.New(slog.DiscardHandler)}
+		container.Add(listener.Listener{
+			Name: "copy", Activation: listener.Activation{Destination: c.topic, Selector: "skip IS NULL"}, MaxDeliveries: 2,
+			Handler: func(ctx context.Context, m *tidings.Message) error {
+				err := listener.Send(ctx, c.queue, tidings.Bytes(m.Body))
+				if string(m.Body) == "poison" {
+					panic("poisoned")
+				}
+				return err
+			},
+		})
+		require.NoError(t, container.Start(c.ctx))
+		return container
+	}
+	numbers, instances := clienttest.Numbers(200), []*listener.Container{start(), start()}
+	require.NoError(t, c.Send(c.ctx, c.topic, tidings.Text("not selected").With("skip", true)))
+	c.Put(c.topic, "poison")
+	c.Put(c.topic, numbers[:100]...)
+	got := c.Take(results, 50)
+	for _, container := range instances {
+		require.NoError(t, container.Drain(c.ctx))
+	}
+	c.Put(c.topic, numbers[100:]...)
+	last := start()
+	assert.ElementsMatch(t, numbers, append(got, c.Take(results, 150)...))
+	require.NoError(t, last.Drain(c.ctx))
 	require.NoError(t, results.Close())
 	assert.Empty(t, c.Rest(c.queue))
 }

@@ -46,7 +46,7 @@ type connection struct {
 	phase  phase
 	// id is the client's own name for the connection, if it gave one.
 	id             string
-	claim          *claim
+	pulse          *pulse
 	peerFrameBytes uint32
 	// now is when the bytes in hand arrived, in Unix milliseconds.
 	now int64
@@ -77,12 +77,12 @@ func NewSession(s *gateway.Socket) gateway.Session {
 
 func (c *connection) Receive(data []byte) (used int, err error) {
 	c.now = time.Now().UnixMilli()
-	c.claim.hearing()
+	c.pulse.hearing()
 	for n := 1; n > 0 && err == nil; used += n {
 		n, err = c.receiveOne(data[used:])
 	}
 	c.settlement.flush()
-	c.claim.heard()
+	c.pulse.heard()
 	c.parser, c.transfer = wire.Parser{}, message.Transfer{} // they point into buffers that may be large
 	c.socket.Assembling(c.buffered)
 	if err != nil {
@@ -189,4 +189,4 @@ func (c *connection) Handle(event *engine.Event) error {
 	return nil
 }
 
-func (c *connection) Close() { c.claim.drop() }
+func (c *connection) Close() {}

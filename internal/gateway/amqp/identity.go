@@ -1,12 +1,9 @@
 package amqp
 
 import (
-	"crypto/rand"
-	"errors"
 	"math"
 	"regexp"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -40,83 +37,40 @@ func identify(p *wire.Open) engine.Client {
 // send at least twice as often.
 const claimSilence = 5 * time.Second
 
-// A claim is a connection's hold on a client id, where that id is all that identifies
-// the client. A reconnect and a second client then look alike, and only the holder can
-// tell them apart, by showing that it lives. So the holder must send heart-beats often.
-// Missing them costs it nothing, until the same user asks for the same id.
+// A pulse tells whether a client keeps up its heart-beats. It is taken where the client
+// id is all that identifies the client; see [engine.Client.Silent].
 //
-// The methods do nothing on a nil claim.
-type claim struct {
-	key          claimKey
-	connectionID string
+// The methods do nothing on a nil pulse.
+type pulse struct {
 	// silentSince is a time since started. Other connections read it.
 	silentSince atomic.Int64
 }
 
-type claimKey struct {
-	broker   *broker.Broker
-	clientID string
-}
-
-var (
-	claims  sync.Map // from claimKey to *claim
-	started = time.Now()
-)
+var started = time.Now()
 
 // hearing covers the time in which the broker is too busy with a client to read more.
-func (h *claim) hearing() {
-	if h != nil {
-		h.silentSince.Store(math.MaxInt64)
+func (p *pulse) hearing() {
+	if p != nil {
+		p.silentSince.Store(math.MaxInt64)
 	}
 }
 
-func (h *claim) heard() {
-	if h != nil {
-		h.silentSince.Store(int64(time.Since(started)))
+func (p *pulse) heard() {
+	if p != nil {
+		p.silentSince.Store(int64(time.Since(started)))
 	}
 }
 
-func (h *claim) drop() {
-	if h != nil {
-		claims.CompareAndDelete(h.key, h)
-	}
-}
-
-// contest returns the id of the connection that holds a client id, if it has stopped
-// sending heart-beats. Of several contenders only the first is told.
-func contest(key claimKey) (connectionID string, won bool) {
-	entry, _ := claims.Load(key)
-	h, ok := entry.(*claim)
-	if !ok {
-		return "", false
-	}
-	now, since := int64(time.Since(started)), h.silentSince.Load()
-	return h.connectionID, time.Duration(now-since) >= claimSilence && h.silentSince.CompareAndSwap(since, now)
+func (p *pulse) silent() bool {
+	return time.Since(started)-time.Duration(p.silentSince.Load()) >= claimSilence
 }
 
 func (c *connection) connect(login broker.Login) (err error) {
-	client := &login.Client
-	if client.ID != "" || client.ClientID == "" || client.RepeatableID {
-		c.engine, err = c.socket.Connect(login)
-		return err
+	if client := &login.Client; client.ID == "" && client.ClientID != "" && !client.RepeatableID {
+		c.pulse = new(pulse)
+		c.pulse.hearing()
+		client.Silent = c.pulse.silent
 	}
-	key := claimKey{c.socket.Broker(), client.ClientID}
-	client.ID = "ID:" + rand.Text()
-	if c.engine, err = c.socket.Connect(login); errors.Is(err, engine.ErrClientID) {
-		refusal, won := err, false
-		if client.ID, won = contest(key); !won {
-			return refusal
-		}
-		// Connecting under the holder's own id makes the engine evict it, unless it
-		// is another user's.
-		if c.engine, err = c.socket.Connect(login); errors.Is(err, engine.ErrForbidden) {
-			return refusal
-		}
-	}
-	if err == nil {
-		c.claim = &claim{key: key, connectionID: client.ID}
-		c.claim.hearing()
-		claims.Store(key, c.claim)
-	}
+	c.engine, err = c.socket.Connect(login)
 	return err
 }

@@ -15,7 +15,7 @@ const product = "Tidings"
 
 const (
 	// idleTimeout is how long a silent client keeps its connection. It is told half of
-	// that (AMQP 2.4.5), or less if it holds a client id: see [claim].
+	// that (AMQP 2.4.5), or less if it holds a client id: see [pulse].
 	idleTimeout = time.Minute
 	// fastestHeartbeat bounds what a client's own idle-time-out can ask of the broker.
 	fastestHeartbeat = 50 * time.Millisecond
@@ -110,7 +110,7 @@ func (c *connection) open(first wire.Performative) error {
 	c.phase, c.peerFrameBytes = serving, p.MaxFrameSize
 
 	promisedSilence := idleTimeout / 2
-	if c.claim != nil {
+	if c.pulse != nil {
 		promisedSilence = claimSilence
 	}
 	c.write(&wire.Open{

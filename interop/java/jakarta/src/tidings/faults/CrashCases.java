@@ -25,6 +25,7 @@ import java.util.Set;
 import java.util.concurrent.Future;
 import tidings.runner.Case;
 import tidings.support.JmsSuite;
+import tidings.support.Options;
 
 /** What survives kill -9 of the broker. */
 public class CrashCases extends JmsSuite {
@@ -81,6 +82,23 @@ public class CrashCases extends JmsSuite {
         }
         expect(consumer(queue("failed")), "poison");
         assertThat(browse(queue)).isEmpty();
+    }
+
+    @Case
+    public void aMessageThatWasOutIsRedeliveredEvenToAClientThatAllowsNoRetry() throws Exception {
+        broker.dedicate();
+        Queue queue = newQueue();
+        Queue unread = newQueue();
+        send(queue, "out");
+        send(unread, "waiting");
+        assertThat(receive(session(CLIENT_ACKNOWLEDGE).createConsumer(queue)).getJMSRedelivered()).isFalse();
+        crashAndRestart();
+        Options noRetry = flavour.equals("qpid") ? options()
+                : options().with("jms.redeliveryPolicy.maximumRedeliveries=0");
+        Message again = receive(session(noRetry, SESSION_TRANSACTED).createConsumer(queue));
+        assertThat(again.getJMSRedelivered()).isTrue();
+        assertThat(deliveryCount(again)).isEqualTo(2);
+        assertThat(receive(consumer(unread)).getJMSRedelivered()).isFalse();
     }
 
     @Case

@@ -10,6 +10,8 @@ import jakarta.jms.MessageConsumer;
 import jakarta.jms.MessageProducer;
 import jakarta.jms.Session;
 import jakarta.jms.Topic;
+import java.net.InetAddress;
+import java.net.ServerSocket;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
@@ -51,23 +53,25 @@ public class MatrixCases extends JmsSuite {
             new Row("instance", "always", EACH, EACH));
 
     private interface Starter {
-        AutoCloseable start(Topic topic, boolean durable, List<String> handled) throws Exception;
+        AutoCloseable start(String address, Topic topic, boolean durable, List<String> handled) throws Exception;
     }
 
     @Case
     public void jmsInstances() throws Exception {
-        checkTable(this::startJms, flavour.equals("qpid"));
+        String protocol = flavour.equals("qpid") ? "amqp" : "openwire";
+        checkTable(protocol, this::startJms, flavour.equals("qpid"));
     }
 
     @Case(except = "qpid")
     public void stompInstances() throws Exception {
-        checkTable((topic, durable, handled) -> closing(new StompInstance(broker.address("stomp"), CLIENT_ID,
+        checkTable("stomp", (address, topic, durable, handled) -> closing(new StompInstance(address, CLIENT_ID,
                 topic.getTopicName(), (durable ? "durable-subscription-name:" : "subscription-name:") + NAME, handled)),
                 true);
     }
 
-    private AutoCloseable startJms(Topic topic, boolean durable, List<String> handled) throws JMSException {
-        Session session = session(options().clientId(CLIENT_ID).prefetch(10), SESSION_TRANSACTED);
+    private AutoCloseable startJms(String address, Topic topic, boolean durable, List<String> handled)
+            throws JMSException {
+        Session session = session(options().via(address).clientId(CLIENT_ID).prefetch(10), SESSION_TRANSACTED);
         MessageConsumer consumer;
         if (durable) {
             consumer = session.createDurableSubscriber(topic, NAME);
@@ -89,26 +93,44 @@ public class MatrixCases extends JmsSuite {
         };
     }
 
-    private void checkTable(Starter starter, boolean namesNonDurable) throws Exception {
+    private void checkTable(String protocol, Starter starter, boolean namesNonDurable) throws Exception {
+        checkAnotherClusterIsRefused(protocol, starter);
         for (Row row : TABLE) {
             String share = row.policy == null ? ""
                     : ", share: {durable: %1$s, non-durable: %1$s}".formatted(row.policy);
             String scope = row.scope == null ? "" : ", scope: " + row.scope;
             broker.dedicate("factories: {default: {cluster: shops, linger: 30s" + share + scope + "}}");
-            check(row + " durable", starter, true, row.named);
-            check(row + " non-durable", starter, false, namesNonDurable ? row.named : row.unnamed);
+            String address = broker.address(protocol);
+            check(row + " durable", address, starter, true, row.named);
+            check(row + " non-durable", address, starter, false, namesNonDurable ? row.named : row.unnamed);
             broker.kill();
         }
     }
 
-    private void check(String cell, Starter starter, boolean durable, Outcome want) throws Exception {
+    private void checkAnotherClusterIsRefused(String protocol, Starter starter) throws Exception {
+        String other;
+        try (ServerSocket free = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
+            other = "127.0.0.1:" + free.getLocalPort();
+        }
+        broker.dedicate(("factories: {default: {cluster: shops, %1$s}, "
+                + "other: {cluster: others, %1$s, listen: {%2$s: '%3$s'}}}")
+                .formatted("share: {durable: in-cluster}", protocol, other));
+        Topic topic = newTopic();
+        AutoCloseable holder = starter.start(broker.address(protocol), topic, true, new ArrayList<>());
+        assertThatThrownBy(() -> starter.start(other, topic, true, new ArrayList<>()))
+                .hasMessageContainingAll("in-cluster", "others", "share.durable");
+        holder.close();
+        broker.kill();
+    }
+
+    private void check(String cell, String address, Starter starter, boolean durable, Outcome want) throws Exception {
         Session publisher = session(Session.AUTO_ACKNOWLEDGE);
         Topic topic = publisher.createTopic(unique("topic"));
         List<List<String>> handled = new ArrayList<>();
         List<AutoCloseable> instances = new ArrayList<>();
         for (int i = 0; i < want.admitted; i++) {
             handled.add(Collections.synchronizedList(new ArrayList<>()));
-            instances.add(starter.start(topic, durable, handled.get(i)));
+            instances.add(starter.start(address, topic, durable, handled.get(i)));
         }
 
         AtomicBoolean restarting = new AtomicBoolean(true);
@@ -117,14 +139,14 @@ public class MatrixCases extends JmsSuite {
             List<String> own = handled.get(i);
             await(cell + ": instance " + i + " has work", () -> own.size() >= 5);
             instances.get(i).close();
-            instances.set(i, starter.start(topic, durable, own));
+            instances.set(i, starter.start(address, topic, durable, own));
         }
         restarting.set(false);
         List<String> events = numbers(published.get());
         await(cell + ": every event is handled",
                 () -> handled.stream().mapToInt(List::size).sum() >= events.size() * want.copies);
         if (want.admitted == 1) {
-            assertThatThrownBy(() -> starter.start(topic, durable, new ArrayList<>()), cell)
+            assertThatThrownBy(() -> starter.start(address, topic, durable, new ArrayList<>()), cell)
                     .hasMessageContaining("share");
         }
         for (AutoCloseable instance : instances) {
