@@ -9,7 +9,7 @@ linters:
       # whole module, and then allows what lies below.
       rules:
         bottom:
-          files: ["**/internal/{pack,vfs,wire}/**", "!$test"]
+          files: ["**/internal/{pack,vfs,wire,xmltext}/**", "!$test"]
           <<: &only
             list-mode: lax
             deny:
@@ -29,6 +29,7 @@ linters:
           <<: *only
           allow:
             - &message github.com/tidings-mq/tidings/internal/message
+            - &xmltext github.com/tidings-mq/tidings/internal/xmltext
         journal:
           files: ["**/internal/journal/**", "!$test"]
           <<: *only

@@ -1,7 +1,6 @@
 package channel
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/xml"
 	"errors"
@@ -9,9 +8,8 @@ import (
 	"io"
 	"strings"
 
-	"golang.org/x/net/html/charset"
-
 	"github.com/tidings-mq/tidings"
+	"github.com/tidings-mq/tidings/internal/xmltext"
 )
 
 // maxCompositeBytes bounds the file that [ReadComposite] accepts.
@@ -83,10 +81,8 @@ func parseComposite(r io.Reader) (*element, error) {
 	if len(data) > maxCompositeBytes {
 		return nil, fmt.Errorf("it is over the limit of %d bytes", maxCompositeBytes)
 	}
-	decoder := xml.NewDecoder(bytes.NewReader(data))
-	decoder.CharsetReader = charset.NewReaderLabel
 	var root element
-	switch err := decoder.Decode(&root); {
+	switch err := xmltext.Decoder(data).Decode(&root); {
 	case errors.Is(err, io.EOF):
 		return nil, errors.New("it holds no XML element")
 	case err != nil:

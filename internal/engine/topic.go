@@ -1,8 +1,10 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tidings-mq/tidings/internal/message"
 	"github.com/tidings-mq/tidings/internal/selector"
@@ -25,7 +27,7 @@ type topic struct {
 	// unmatched counts events that reached no queue, and discarded those dropped
 	// with a subscription.
 	published, unmatched, discarded uint64
-	// usedAt is when the topic was last published to or bound.
+	// usedAt is the steady time when the topic was last published to or bound.
 	usedAt int64
 	gaps
 }
@@ -47,7 +49,7 @@ func (e *Engine) topic(d message.Destination) *topic {
 			e.layout++
 		}
 	}
-	t.usedAt = e.now
+	t.usedAt = e.steady()
 	return t
 }
 
@@ -88,7 +90,7 @@ func (b *binding) remove() {
 	if e.bus != nil {
 		e.bus.withdraw(interests(t.destination)...)
 	}
-	t.usedAt = e.now
+	t.usedAt = e.steady()
 	if len(t.bindings) == 0 && t.isPattern() && t.discarded == 0 {
 		e.forgetTopic(t)
 	}
@@ -102,11 +104,23 @@ func (e *Engine) forgetTopic(t *topic) {
 	}
 }
 
-// forgetIdleTopics drops the counters of topics that nobody has used for a day.
+// Topics without a binding are kept only for their counters: for a day, and no more
+// than maxIdleTopics, since an application may give each event a topic of its own.
+const (
+	maxIdleTopics = 10_000
+	idleTopicTime = 24 * time.Hour
+)
+
 func (e *Engine) forgetIdleTopics() {
-	const day = 24 * 60 * 60 * 1000
+	var idle []*topic
 	for d, t := range e.topics {
-		if len(t.bindings) == 0 && t.usedAt < e.now-day && !d.Kind.IsTemporary() {
+		if len(t.bindings) == 0 && !d.Kind.IsTemporary() {
+			idle = append(idle, t)
+		}
+	}
+	slices.SortFunc(idle, func(a, b *topic) int { return cmp.Compare(b.usedAt, a.usedAt) })
+	for i, t := range idle {
+		if i >= maxIdleTopics || t.usedAt < e.steady()-idleTopicTime.Milliseconds() {
 			e.forgetTopic(t)
 		}
 	}

@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"github.com/antchfx/xpath"
-	"golang.org/x/net/html/charset"
 
 	"github.com/tidings-mq/tidings/internal/message"
+	"github.com/tidings-mq/tidings/internal/xmltext"
 )
 
 const metadataElement = "metadata"
@@ -92,11 +92,11 @@ func (l Limits) bodyDocument(c *message.Content) *document {
 	if c.Body.Kind != message.TextBody && c.Body.Kind != message.BytesBody || len(c.Body.Data) > l.XMLBytes {
 		return &document{}
 	}
-	decoder := xml.NewDecoder(bytes.NewReader(c.Body.Data))
-	decoder.CharsetReader = charset.NewReaderLabel
+	var decoder *xml.Decoder
 	if c.Body.Kind == message.TextBody {
-		// A text is UTF-8 by now, whatever its declaration says.
-		decoder.CharsetReader = func(_ string, r io.Reader) (io.Reader, error) { return r, nil }
+		decoder = xmltext.UTF8Decoder(bytes.NewReader(c.Body.Data))
+	} else {
+		decoder = xmltext.Decoder(c.Body.Data)
 	}
 	b := newBuilder()
 	for {

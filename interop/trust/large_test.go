@@ -41,10 +41,10 @@ func TestTwentyHugeMessagesAtOnceStayWithinMemory(t *testing.T) {
 			for n := range clients {
 				senders[n], consumers[n] = protocols[protocol](r), protocols[[]string{protocol, other}[n%2]](r)
 			}
-			r.timed("in", func() {
+			r.measure("in", func() {
 				together(t, clients, func(n int) error { return senders[n].send(fmt.Sprint("first.", n), "", body) })
 			})
-			r.timed("in and out", func() {
+			r.measure("in and out", func() {
 				together(t, 2*clients, func(n int) error {
 					if n >= clients {
 						return senders[n-clients].send("second", "", body)

@@ -161,9 +161,11 @@ type openWirePeer struct {
 	early   *openwire.MessageDispatch
 }
 
-func (r *rig) dialOpenWire() *openWirePeer {
+func (r *rig) dialOpenWire() *openWirePeer { return r.dialOpenWireAs(rand.Text()) }
+
+func (r *rig) dialOpenWireAs(name string) *openWirePeer {
 	r.t.Helper()
-	p := &openWirePeer{Conn: r.socket(r.OpenWire), name: rand.Text()}
+	p := &openWirePeer{Conn: r.socket(r.OpenWire), name: name}
 	offer := &openwire.WireFormatInfo{Format: openwire.Format{Version: openwire.Version, Tight: true}}
 	require.NoError(r.t, p.write(offer))
 	answer, err := p.read()

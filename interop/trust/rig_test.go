@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"runtime"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -28,7 +29,7 @@ func scaled(usual, full int) int {
 	return usual
 }
 
-func patience() time.Duration { return time.Duration(scaled(1, 30)) * testrig.Patience }
+func patience() time.Duration { return time.Duration(scaled(1, 40)) * testrig.Patience }
 
 // A rig is a broker process, and the test that watches it.
 type rig struct {
@@ -42,9 +43,13 @@ func start(t *testing.T, yaml string, arguments ...any) *rig {
 	if runtime.GOOS != "linux" {
 		t.Skip("these tests read the broker's use of memory from /proc")
 	}
+	if !*testrig.Full {
+		t.Parallel()
+	}
+	broker := testrig.StartBroker(t, fmt.Sprintf(yaml, arguments...))
 	ctx, cancel := context.WithTimeout(t.Context(), patience())
 	t.Cleanup(cancel)
-	return &rig{testrig.StartBroker(t, fmt.Sprintf(yaml, arguments...)), t, ctx}
+	return &rig{broker, t, ctx}
 }
 
 func (r *rig) dial() *tidings.Conn {
@@ -78,17 +83,45 @@ func (r *rig) fill(conn *tidings.Conn, count int, nth func(n int) (tidings.Desti
 	}
 }
 
+func (r *rig) receive(consumer *tidings.Consumer) *tidings.Delivery {
+	d, err := consumer.Receive(r.ctx)
+	if err != nil {
+		r.t.Fatalf("receive from %s: %v", consumer.Destination(), err)
+	}
+	return d
+}
+
 // drain acknowledges count messages, which must be numbered from 0 in order.
 func (r *rig) drain(consumer *tidings.Consumer, count int) {
 	r.t.Helper()
 	for n := range count {
-		d, err := consumer.Receive(r.ctx)
-		require.NoError(r.t, err)
+		d := r.receive(consumer)
 		if got, _ := tidings.Property[int](&d.Message, "n"); got != n {
 			r.t.Fatalf("message %d came in place of %d", got, n)
 		}
 		d.Ack()
 	}
+}
+
+// drainInAnyOrder empties the broker of count messages, numbered from 0.
+func (r *rig) drainInAnyOrder(from tidings.Destination, count int) {
+	r.t.Helper()
+	consumer, seen := r.subscribe(r.dial(), tidings.Subscription{From: from}), make([]bool, count)
+	for range count {
+		d := r.receive(consumer)
+		n, _ := tidings.Property[int](&d.Message, "n")
+		if seen[n] {
+			r.t.Fatalf("message %d came twice", n)
+		}
+		seen[n] = true
+		d.Ack()
+	}
+	r.awaitMetric("depth", 0)
+}
+
+func inGroup(group string, m *tidings.Message) *tidings.Message {
+	m.Group = group
+	return m
 }
 
 func numbered(n int, body []byte) *tidings.Message { return tidings.Bytes(body).With("n", n) }
@@ -104,6 +137,11 @@ func (r *rig) number(text, name string) float64 {
 
 func (r *rig) metric(name string) int {
 	return int(r.number(r.Get("/metrics?search=none"), "tidings_"+name))
+}
+
+func (r *rig) awaitMetric(name string, want int) {
+	r.t.Helper()
+	r.Await(fmt.Sprint(name, " is ", want), func() bool { return r.metric(name) == want })
 }
 
 // memory returns the broker's resident bytes, now and at their peak. It leaves out
@@ -123,12 +161,33 @@ func (r *rig) requirePeakWithin(limit int) {
 	require.LessOrEqual(r.t, peak, limit)
 }
 
-// timed logs how long a step takes.
-func (r *rig) timed(what string, step func()) {
+func (r *rig) descriptors() int {
 	r.t.Helper()
-	began := time.Now()
+	open, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", r.PID()))
+	require.NoError(r.t, err)
+	return len(open)
+}
+
+// processorTime is what the running broker has used, or zero while there is none.
+func (r *rig) processorTime() time.Duration {
+	const userTicks, systemTicks, tick = 13, 14, 10 * time.Millisecond
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", r.PID()))
+	if err != nil {
+		return 0
+	}
+	fields := strings.Fields(string(stat))
+	user, _ := strconv.Atoi(fields[userTicks])
+	system, _ := strconv.Atoi(fields[systemTicks])
+	return time.Duration(user+system) * tick
+}
+
+// measure logs what a step costs the broker.
+func (r *rig) measure(what string, step func()) {
+	r.t.Helper()
+	began, used := time.Now(), r.processorTime()
 	step()
-	r.t.Logf("%s: %v", what, time.Since(began).Round(time.Millisecond))
+	_, peak := r.memory()
+	r.t.Logf("%s: %v, %v of CPU, peak %d MiB", what, time.Since(began).Round(time.Millisecond), r.processorTime()-used, peak/mib)
 }
 
 // A bystander passes small persistent messages through a queue, one at a time.

@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"strings"
 
-	"golang.org/x/net/html/charset"
+	"github.com/tidings-mq/tidings/internal/xmltext"
 )
 
 // maxDepth is several times the nesting of a real file.
@@ -31,8 +31,11 @@ type attribute struct {
 
 // parse returns a nameless element around the root, with placeholders filled in.
 func parse(from io.Reader, properties map[string]string) (*element, error) {
-	decoder := xml.NewDecoder(from)
-	decoder.CharsetReader = charset.NewReaderLabel
+	document, err := io.ReadAll(from)
+	if err != nil {
+		return nil, err
+	}
+	decoder := xmltext.Decoder(document)
 	open := []*element{{read: true}}
 	for {
 		line, _ := decoder.InputPos()
