@@ -131,6 +131,12 @@ func Addresses(j *journal.Journal) (map[journal.QueueID]string, error) {
 		}
 		return err
 	})
+	e.bus = newBus(e, MainEngine)
+	outboxes := map[journal.QueueID]*queue{}
+	err = cmp.Or(err, e.eachFact(outboxesTable, false, func(_ string, r *pack.Reader) error { return e.bus.restoreOutbox(r, outboxes) }))
+	for id, q := range outboxes {
+		addresses[id] = q.address
+	}
 	return addresses, err
 }
 

@@ -47,7 +47,8 @@ func TestEveryKindOfStoredFactOpensWhole(t *testing.T) {
 	require.NoError(t, err)
 	require.NotEmpty(t, paths)
 	for _, path := range paths {
-		r := openFixture(t, path)
+		r := newIdleRig(t, fixtureSettings())
+		r.startFrom(path)
 		for table := engineTable; table <= progressTable; table++ {
 			require.NotEmpty(t, maps.Collect(r.journal.Facts(table)), "table %d", table)
 		}
@@ -58,23 +59,21 @@ func TestEveryKindOfStoredFactOpensWhole(t *testing.T) {
 	}
 }
 
-func openFixture(t *testing.T, path string) *rig {
-	t.Helper()
+func (r *rig) startFrom(path string) {
+	r.Helper()
 	archive, err := zip.OpenReader(path)
-	require.NoError(t, err)
-	r := newIdleRig(t, fixtureSettings())
+	require.NoError(r, err)
 	for _, stored := range archive.File {
 		data, err := fs.ReadFile(archive, stored.Name)
-		require.NoError(t, err)
+		require.NoError(r, err)
 		file, err := r.fs.Create(filepath.Join(dataDir, stored.Name))
-		require.NoError(t, err)
+		require.NoError(r, err)
 		_, err = file.WriteAt(data, 0)
-		require.NoError(t, err)
-		require.NoError(t, file.Close())
+		require.NoError(r, err)
+		require.NoError(r, file.Close())
 	}
-	require.NoError(t, archive.Close())
+	require.NoError(r, archive.Close())
 	r.start()
-	return r
 }
 
 func checkFixtureQueues(r *rig) {

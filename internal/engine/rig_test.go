@@ -21,6 +21,7 @@ import (
 type rig struct {
 	*testing.T
 	*Engine
+	name       string
 	settings   Settings
 	cacheBytes int64
 	fs         *simfs.FS
@@ -62,7 +63,7 @@ func (r *rig) start() {
 	require.NoError(r, err)
 	started := r.time.Add(-r.stepped)
 	r.Engine, err = Open(j, r.settings, Options{
-		Now: func() time.Time { return r.time }, Log: logger,
+		Name: r.name, Now: func() time.Time { return r.time }, Log: logger,
 		Uptime: func() time.Duration { return r.time.Add(-r.stepped).Sub(started) },
 	})
 	require.NoError(r, err)

@@ -48,11 +48,16 @@ type JVM struct {
 // StartJVM starts the case runner of a module: "jakarta" or "javax".
 func StartJVM(t *testing.T, module string) *JVM {
 	t.Helper()
-	j := &JVM{module: module, address: FreeAddress(t), slots: make(chan struct{}, casesAtOnce)}
+	return StartJVMFor(t, module, StartBroker(t, ""))
+}
+
+// StartJVMFor is like [StartJVM], but its cases share the given broker.
+func StartJVMFor(t *testing.T, module string, shared *Broker) *JVM {
+	t.Helper()
+	j := &JVM{module: module, shared: shared, address: FreeAddress(t), slots: make(chan struct{}, casesAtOnce)}
 	_, port, err := net.SplitHostPort(j.address)
 	require.NoError(t, err)
 	runner := StartJava(t, module, "tidings.runner.Runner", port)
-	j.shared = StartBroker(t, "")
 	runner.AwaitOutput("runner ready")
 	return j
 }

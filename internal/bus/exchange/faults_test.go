@@ -142,6 +142,48 @@ func (h history) publishSome(c *client, n *int, rng *rand.Rand) bool {
 	return true
 }
 
+// A subscription hears all that is published once it is confirmed, though the letters
+// that withdrew the topic earlier may still be on their way.
+func TestANewSubscriptionMissesNothingWhateverFails(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(*seeds) {
+		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
+			onBus(t, engine.Settings{}, func(b *bus) {
+				rng := rand.New(rand.NewPCG(seed, 1))
+				b.set(func() { b.faults = rand.New(rand.NewPCG(seed, 0)) })
+				for round := range 4 {
+					subscribeAndPublish(b, round, rng)
+				}
+			})
+		})
+	}
+}
+
+func subscribeAndPublish(b *bus, round int, rng *rand.Rand) {
+	pick := func() *member { return b.members()[rng.IntN(len(b.members()))] }
+	restartOne := func() {
+		m := pick()
+		m.crash(rng)
+		m.start()
+	}
+	home, spec := pick(), shared("s"+strconv.Itoa(round), "t", true)
+	home.client().consume(spec).Close(engine.Clean, 0)
+	restartOne()
+	for i, m := range b.members() {
+		m.client().send(note("topic:t", i))
+	}
+	restartOne()
+	time.Sleep(5 * time.Second)
+	require.ElementsMatch(b, []int{0, 1, 2}, home.held("subscription:"+spec.Name))
+
+	c := home.client()
+	require.NoError(b, c.Unsubscribe(spec))
+	require.True(b, c.confirmed())
+	home.crash(rng) // so that its next letters withdraw the topic
+	home.start()
+	time.Sleep(time.Duration(rng.IntN(30)) * time.Millisecond)
+}
+
 func (h history) check(t testing.TB, place string, got []int) {
 	for i, n := range got {
 		require.True(t, i == 0 || got[i-1] < n, "%s has %d after %d", place, n, got[max(i-1, 0)])

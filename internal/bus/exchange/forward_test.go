@@ -77,6 +77,22 @@ func TestAFullQueueRefusesSendsFromEverywhereAndHoldsUpNothing(t *testing.T) {
 	})
 }
 
+func TestAFullStoreLeavesMessagesWithTheSender(t *testing.T) {
+	onBus(t, engine.Settings{}, func(b *bus) {
+		b.east.fs.SetCapacity(1)
+		b.rest()
+		c := b.west.client()
+		c.send(note("east.q", 1), note("east.q", 2))
+		c.consume(from("topic:t")) // It still takes notices.
+		b.rest()
+		require.Equal(t, 2, b.west.peer("east").Waiting)
+		require.Contains(t, b.west.peer("east").Failure, "disk")
+
+		b.east.fs.SetCapacity(1 << 40)
+		b.east.expectHeld("east.q", 1, 2)
+	})
+}
+
 func TestAReplyFindsItsTemporaryQueueFromAnyEngine(t *testing.T) {
 	onBus(t, engine.Settings{}, func(b *bus) {
 		asker, service := b.east.client(), b.west.client()
