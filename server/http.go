@@ -80,7 +80,14 @@ func (s *Server) serveHTTP(ctx context.Context) {
 		IdleTimeout:       httpIdleTimeout,
 		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			if relayed, ok := conn.(*relayedConn); ok {
+				return broker.WithPassport(ctx, relayed.passport)
+			}
+			return ctx
+		},
 	}
+	s.web = web
 	for _, l := range s.listeners {
 		if l.Protocol == HTTP {
 			s.running.Go(func() {

@@ -14,9 +14,7 @@ import (
 	"github.com/tidings-mq/tidings/internal/broker"
 	"github.com/tidings-mq/tidings/internal/bus"
 	"github.com/tidings-mq/tidings/internal/bus/cluster"
-	"github.com/tidings-mq/tidings/internal/bus/relay"
 	"github.com/tidings-mq/tidings/internal/config"
-	"github.com/tidings-mq/tidings/internal/gateway"
 )
 
 func clusterOptions(c *Config) cluster.Options {
@@ -146,11 +144,4 @@ func (s *Server) hold(ctx context.Context, tenure *bus.Tenure, st *store) (err e
 	helpers.Wait()
 	s.states.Store(st.name, &state{down: errElsewhere})
 	return cmp.Or(failure, errors.Join(st.close(), err))
-}
-
-// serveRelayed serves a client that has dialled another node.
-func (s *Server) serveRelayed(stream *relay.Stream, p broker.Passport) {
-	if newSession := gateways[p.Protocol]; newSession != nil {
-		gateway.ServeRelayed(s.clients.ctx, stream, s.broker, p, newSession)
-	}
 }

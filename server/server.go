@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"reflect"
 	"slices"
 	"sync"
@@ -54,6 +55,7 @@ type Server struct {
 	log       *slog.Logger
 	broker    *broker.Broker
 	admin     *admin.Admin
+	web       *http.Server
 	listeners []*listener
 	secrets   *certificates // nil without TLS
 	config    atomic.Pointer[Config]
@@ -94,7 +96,7 @@ func Start(c *Config, o Options) (*Server, error) {
 	}
 	s.config.Store(c)
 	s.broker = broker.New(nil, c.Broker(), s.log)
-	s.admin = admin.New(Version(), s.broker, s.currentStore)
+	s.admin = admin.New(Version(), s.broker, s.currentStore, s.Ready)
 
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.clients.ctx, s.clients.dismiss = context.WithCancel(context.Background())

@@ -120,7 +120,7 @@ func (s *Server) currentStore(name string) (admin.Store, error) {
 	if current.down != nil {
 		return admin.Store{}, current.down
 	}
-	return admin.Store{Engine: current.engine, Journal: current.journal, History: current.history, Problem: s.Ready()}, nil
+	return admin.Store{Engine: current.engine, Journal: current.journal, History: current.history}, nil
 }
 
 // supervise runs a lone broker's engine until ctx ends. After a failed write, memory is ahead

@@ -6,9 +6,11 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -30,8 +32,6 @@ type Store struct {
 	Journal *journal.Journal
 	// History is nil when it is turned off.
 	History *history.History
-	// Problem is nil if the broker is ready, and else why it is not.
-	Problem error
 }
 
 // An Admin answers for one broker. Its methods are goroutine-safe.
@@ -40,14 +40,15 @@ type Admin struct {
 	started time.Time
 	broker  *broker.Broker
 	store   func(engine string) (Store, error)
+	ready   func() error
 	node    atomic.Pointer[bus.Node] // nil for a lone broker
 	syncs   latencies
 }
 
 // New returns an Admin. It calls store, which returns an engine's open store or why
-// this process has none, for each request.
-func New(version string, b *broker.Broker, store func(engine string) (Store, error)) *Admin {
-	return &Admin{version: version, started: time.Now(), broker: b, store: store}
+// this process has none, and ready for each request.
+func New(version string, b *broker.Broker, store func(engine string) (Store, error), ready func() error) *Admin {
+	return &Admin{version: version, started: time.Now(), broker: b, store: store, ready: ready}
 }
 
 // Mount adds the API and /metrics to mux. The API is built on its first request,
@@ -57,7 +58,7 @@ func (a *Admin) Mount(mux *http.ServeMux) {
 	mux.HandleFunc(api.Root+"/", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
-		routes().ServeHTTP(w, r)
+		forwarder{a, routes()}.ServeHTTP(w, r)
 	})
 	mux.HandleFunc("GET /metrics", a.serveMetrics)
 }
@@ -107,7 +108,14 @@ func (a *Admin) describe() huma.Config {
 const maxRequestBytes = 8 << 20
 
 func operation(method, path, id, summary string) huma.Operation {
-	return huma.Operation{Method: method, Path: api.Root + path, OperationID: id, Summary: summary, MaxBodyBytes: maxRequestBytes}
+	o := huma.Operation{Method: method, Path: api.Root + path, OperationID: id, Summary: summary, MaxBodyBytes: maxRequestBytes}
+	if !strings.HasPrefix(path, "/bus") {
+		o.Parameters = []*huma.Param{{
+			Name: "engine", In: "query", Schema: &huma.Schema{Type: huma.TypeString},
+			Description: "The engine of a bus to ask. The default is the one that has the queue, or else main.",
+		}}
+	}
+	return o
 }
 
 type router struct {
@@ -137,14 +145,16 @@ func add[In, Out any](r router, o huma.Operation, answer func(call, *In) (Out, e
 type call struct {
 	Store
 
+	admin  *Admin
 	ctx    context.Context
 	who    *broker.Identity
 	limits broker.Limits
 }
 
 func (a *Admin) begin(ctx context.Context) (call, error) {
-	store, err := a.store(broker.MainEngine)
-	return call{store, ctx, broker.IdentityOf(ctx), a.broker.Limits()}, err
+	s := subjectOf(ctx)
+	store, err := a.store(s.engine)
+	return call{store, a, ctx, broker.IdentityOf(ctx), a.broker.Limits()}, cmp.Or(s.failure, err)
 }
 
 var statuses = map[error]int{

@@ -16,6 +16,21 @@ import (
 // JoinBus makes the Admin answer for every engine of a bus.
 func (a *Admin) JoinBus(node *bus.Node) { a.node.Store(node) }
 
+func (a *Admin) engines() []string {
+	if node := a.node.Load(); node != nil {
+		return node.Engines()
+	}
+	return []string{broker.MainEngine}
+}
+
+// engineName is empty for a lone broker.
+func (c call) engineName() string {
+	if c.admin.node.Load() == nil {
+		return ""
+	}
+	return subjectOf(c.ctx).engine
+}
+
 var errAlone = huma.Error409Conflict("this broker runs alone, and is no node of a bus")
 
 type busQuery struct {
@@ -96,4 +111,55 @@ func problemOf(err error) string {
 		return ""
 	}
 	return err.Error()
+}
+
+func (x exposition) bus(b api.Bus) {
+	for _, n := range b.Nodes {
+		x := x.with("node", n.Name)
+		x.single("bus_node_online", "1 while the node is heard from.", flag(n.Online))
+		x.single("bus_node_diverged", "1 if its queues, routes, factories or engines differ from this node's.", flag(n.Diverged))
+	}
+	for _, e := range b.Engines {
+		x := x.with("engine", e.Name)
+		x.single("bus_engine_ready", "1 while the engine accepts messages on some node.", flag(e.Problem == ""))
+		for _, r := range e.Replicas {
+			x := x.with("node", r.Node)
+			x.single("bus_replica_current", "1 while the copy of the log is online and keeps up.", flag(r.Current))
+			x.single("bus_replica_lag", "Writes that the log's leader has and this copy has not.", r.Lag)
+			x.single("bus_replica_damaged", "1 if the copy is known to have lost something.", flag(r.Damage != ""))
+		}
+		if e.Node == "" {
+			continue
+		}
+		x.with("node", e.Node).single("bus_engine_epoch", "Grows with each takeover; the node is where the engine is active.", e.Epoch)
+		x.single("bus_engine_subscriptions", "Subscriptions and processes that the engine is home to.", e.Subscriptions)
+		x.single("bus_engine_depth", "Messages that the engine holds.", e.Depth)
+		for _, f := range e.Forwarding {
+			x.with("to", f.To).single("bus_forward_waiting", "Messages that wait to be forwarded to another engine.", f.Waiting)
+		}
+	}
+}
+
+// busFindings are those of the whole bus, which the engine main reports.
+func busFindings(b api.Bus) (findings []api.Finding) {
+	add := func(code, severity, problem, fix string) {
+		findings = append(findings, api.Finding{Code: code, Severity: severity, Problem: problem, Fix: fix})
+	}
+	for _, n := range b.Nodes {
+		if !n.Online {
+			add("node-down", api.SeverityWarning, "The node "+n.Name+" is down.", "Start it, or replace it and run `tidings bus remove`.")
+		} else if n.Diverged {
+			add("nodes-differ", api.SeverityError, "The queues, routes, factories or engines of "+n.Name+" differ from those of "+b.Node+".",
+				"Give every node the same configuration, and send each SIGHUP. An engine follows the file of the node that it is on.")
+		}
+	}
+	for _, e := range b.Engines {
+		for _, r := range e.Replicas {
+			if r.Damage != "" {
+				add("replica-damaged", api.SeverityError, "The copy of engine "+e.Name+" on "+r.Node+" is damaged: "+r.Damage+".",
+					"Watch `tidings bus status` until it has been refilled from a sound copy, and check that node's disk.")
+			}
+		}
+	}
+	return findings
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/tidings-mq/tidings/internal/admin/api"
+	"github.com/tidings-mq/tidings/internal/broker"
 	"github.com/tidings-mq/tidings/internal/engine"
 )
 
@@ -24,10 +25,10 @@ type findingsQuery struct {
 // listFindings puts errors, where messages are being lost or refused, before warnings.
 func (c call) listFindings(in *findingsQuery) (api.Page[api.Finding], error) {
 	var findings []api.Finding
-	if c.Problem != nil {
+	if problem := c.admin.ready(); problem != nil {
 		findings = append(findings, api.Finding{
-			Code: "not-ready", Severity: api.SeverityError, Problem: c.Problem.Error(),
-			Fix: "Make room: `tidings status` lists the deepest queues. Sends work again without a restart.",
+			Code: "not-ready", Severity: api.SeverityError, Problem: problem.Error(),
+			Fix: "If it is full, make room: `tidings status` lists the deepest queues. Sends work again without a restart.",
 		})
 	}
 	if err := c.Engine.Damage(); err != nil {
@@ -35,6 +36,9 @@ func (c call) listFindings(in *findingsQuery) (api.Page[api.Finding], error) {
 			Code: "damage", Severity: api.SeverityError, Problem: err.Error(),
 			Fix: "Stop the broker and run `tidings verify`; then salvage, or restore a backup.",
 		})
+	}
+	if c.engineName() == broker.MainEngine {
+		findings = append(findings, busFindings(describeBus(c.ctx, c.admin.node.Load(), true))...)
 	}
 	queues, topics := c.queues(), c.topics()
 	findings = slices.Concat(findings, losses(topics), namesakes(queues, topics), unsharedInstances(queues), deadLetters(queues),

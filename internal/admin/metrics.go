@@ -1,13 +1,11 @@
 package admin
 
 import (
-	"bufio"
 	"fmt"
 	"net/http"
 	"runtime"
 	"runtime/metrics"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -34,33 +32,6 @@ func (a *Admin) ObserveSync(took time.Duration) {
 	a.syncs.sum.Add(int64(took))
 }
 
-// An exposition is a page in Prometheus's text format. Each scrape writes it
-// straight from the engine's figures, so nothing is kept between two.
-type exposition struct{ *bufio.Writer }
-
-func (x exposition) family(name, help string) {
-	kind := "gauge"
-	if strings.HasSuffix(name, "_total") {
-		kind = "counter"
-	}
-	x.declare(name, kind, help)
-}
-
-func (x exposition) declare(name, kind, help string) {
-	fmt.Fprintf(x, "# HELP tidings_%[1]s %[2]s\n# TYPE tidings_%[1]s %[3]s\n", name, help, kind)
-}
-
-func (x exposition) single(name, help string, value any) {
-	x.family(name, help)
-	fmt.Fprintf(x, "tidings_%s %v\n", name, value)
-}
-
-var labelEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
-
-func (x exposition) sample(name, label, text string, value any) {
-	fmt.Fprintf(x, "tidings_%s{%s=\"%s\"} %v\n", name, label, labelEscaper.Replace(strings.ToValidUTF8(text, "\uFFFD")), value)
-}
-
 // A series is one figure of each queue or topic.
 type series[T any] struct {
 	name, help string
@@ -71,7 +42,7 @@ func writeSeries[T any](x exposition, prefix string, all []series[T], items []T,
 	for _, s := range all {
 		x.family(prefix+s.name, s.help)
 		for _, item := range items {
-			x.sample(prefix+s.name, "address", address(item), s.value(item))
+			x.with("address", address(item)).sample(prefix+s.name, s.value(item))
 		}
 	}
 }
@@ -119,29 +90,38 @@ func age(since time.Time) float64 {
 	return max(time.Since(since).Seconds(), 0)
 }
 
+// serveMetrics gives the figures of the engines that are active in this process, so
+// that a sum over all nodes counts each once.
 func (a *Admin) serveMetrics(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-	x := exposition{bufio.NewWriter(w)}
-	defer x.Flush()
-	c, down := a.begin(r.Context())
-	o := a.survey(c, down)
-	x.process(o)
+	x, node := newExposition(), a.node.Load()
+	defer x.send(w)
+	x.process(a.version, a.started, a.ready())
 	x.latencies(&a.syncs)
-	if down == nil {
-		x.broker(o)
+	if node != nil {
+		x.bus(describeBus(r.Context(), node, true))
+	}
+	for _, name := range a.engines() {
+		c, down := a.begin(about(r, subject{engine: name}).Context())
+		if down != nil {
+			continue
+		}
+		x := x
+		if node != nil {
+			x = x.with("engine", name)
+		}
+		x.broker(a.survey(c, nil))
 		c.writeJournal(x)
 		c.writeLabelled(x, Searching{r.URL.Query().Get("search")})
 	}
 }
 
-func (x exposition) process(o api.Overview) {
-	x.family("build_info", "The version of the broker.")
-	x.sample("build_info", "version", o.Version, 1)
-	x.single("start_time_seconds", "When the broker started, in Unix time.", o.Started.Unix())
-	x.single("ready", "1 while clients are served and their messages accepted.", flag(o.Problem == ""))
-	if o.Problem != "" {
-		x.family("problem", "Why the broker is not ready, as /readyz gives it.")
-		x.sample("problem", "reason", o.Problem, 1)
+func (x exposition) process(version string, started time.Time, problem error) {
+	x.with("version", version).single("build_info", "The version of the broker.", 1)
+	x.single("start_time_seconds", "When the broker started, in Unix time.", started.Unix())
+	x.single("ready", "1 while clients are served and their messages accepted.", flag(problem == nil))
+	if problem != nil {
+		x.with("reason", problem.Error()).single("problem", "Why the broker is not ready, as /readyz gives it.", 1)
 	}
 	memory := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 	metrics.Read(memory)
@@ -155,9 +135,10 @@ func (x exposition) latencies(l *latencies) {
 	var total uint64
 	for i, bound := range append(mapped(syncBuckets[:], func(b float64) string { return fmt.Sprint(b) }), "+Inf") {
 		total += l.counts[i].Load()
-		x.sample(name+"_bucket", "le", bound, total)
+		x.with("le", bound).sample(name+"_bucket", total)
 	}
-	fmt.Fprintf(x, "tidings_%[1]s_sum %[2]v\ntidings_%[1]s_count %[3]v\n", name, time.Duration(l.sum.Load()).Seconds(), total)
+	x.sample(name+"_sum", time.Duration(l.sum.Load()).Seconds())
+	x.sample(name+"_count", total)
 }
 
 func (x exposition) broker(o api.Overview) {

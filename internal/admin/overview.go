@@ -17,13 +17,14 @@ func (a *Admin) overview(ctx context.Context, _ *struct{}) (*body[api.Overview],
 
 func (a *Admin) survey(c call, down error) api.Overview {
 	o := api.Overview{Version: a.version, Started: a.started, Time: time.Now(), User: c.who.Name, Admin: c.who.IsAdmin()}
+	if node := a.node.Load(); node != nil {
+		o.Node, o.Engine, o.Engines = node.Name(), c.engineName(), node.Engines()
+	}
 	if down != nil {
 		o.Problem = down.Error()
 		return o
 	}
-	if c.Problem != nil {
-		o.Problem = c.Problem.Error()
-	}
+	o.Problem = problemOf(a.ready())
 	if err := c.Engine.Damage(); err != nil {
 		o.Damage = err.Error()
 	}

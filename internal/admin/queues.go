@@ -66,7 +66,7 @@ func (c call) getQueue(in *Addressing) (api.Queue, error) {
 
 func (c call) summarize(q *engine.QueueInfo) api.Queue {
 	return api.Queue{
-		Address: q.Address, Kind: kindOf(q), Durable: q.Durable, Paused: q.Paused,
+		Address: q.Address, Engine: c.engineName(), Kind: kindOf(q), Durable: q.Durable, Paused: q.Paused,
 		Topics: mapped(q.Topics, message.Destination.String), Backlog: backlogOf(q), Counters: countersOf(q),
 		Oldest: c.sentAt(q.Oldest), Groups: q.Groups, ConsumerCount: len(q.Consumers),
 		Subscription: (*api.Subscription)(q.Subscription), Process: (*api.Process)(q.Process),

@@ -8,7 +8,29 @@ import (
 	"strings"
 )
 
-type identityKey struct{}
+type (
+	identityKey struct{}
+	passportKey struct{}
+)
+
+// WithPassport is for the context of the requests that another node has passed on.
+func WithPassport(ctx context.Context, p Passport) context.Context {
+	return context.WithValue(ctx, passportKey{}, p)
+}
+
+// PassportOf returns what [WithPassport] was given.
+func PassportOf(ctx context.Context) (p Passport, relayed bool) {
+	p, relayed = ctx.Value(passportKey{}).(Passport)
+	return p, relayed
+}
+
+// PassportFor returns the passport with which a request would go to an engine's node.
+func PassportFor(r *http.Request, engine string) Passport {
+	if p, relayed := PassportOf(r.Context()); relayed {
+		return p
+	}
+	return Passport{Listener: Listener{Protocol: "http"}, Address: r.RemoteAddr, TLS: r.TLS != nil, Certificate: commonName(r.TLS), Engine: engine}
+}
 
 // Guard lets through the requests of those who may use the broker, by HTTP basic
 // authentication or client certificate. The handler learns who they are from
@@ -35,7 +57,8 @@ func (b *Broker) GuardHost(next http.Handler) http.Handler {
 func (b *Broker) requireLogin(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		user, password, _ := r.BasicAuth()
-		identity, err := b.authenticate(r.Context().Done(), credentials{user, password, commonName(r.TLS), r.RemoteAddr})
+		p := PassportFor(r, "")
+		identity, err := b.authenticate(r.Context().Done(), credentials{user, password, p.Certificate, p.Address})
 		if err != nil {
 			w.Header().Set("WWW-Authenticate", `Basic realm="Tidings", charset="UTF-8"`)
 			http.Error(w, err.Error(), http.StatusUnauthorized)

@@ -25,6 +25,10 @@ type Overview struct {
 	Admin   bool      `json:"admin"             doc:"Whether the user has every permission."`
 	History bool      `json:"history"           doc:"Whether messages can be traced."`
 
+	Engines []string `json:"engines,omitempty" doc:"All engines of the bus. A lone broker has none of these three."`
+	Engine  string   `json:"engine,omitempty" doc:"The engine that the figures are of."`
+	Node    string   `json:"node,omitempty" doc:"The node that answered: the engine's, while it is active."`
+
 	Connections      int `json:"connections"`
 	Consumers        int `json:"consumers"`
 	Queues           int `json:"queues"`
@@ -71,6 +75,7 @@ const (
 // A Queue is anything that holds messages: a queue, a subscription or a process.
 type Queue struct {
 	Address string   `json:"address"          doc:"queue:NAME, temp-queue:NAME or subscription:[~][CLIENT-ID/]NAME[@INSTANCE]."`
+	Engine  string   `json:"engine,omitempty" doc:"Its home, on a bus."`
 	Kind    string   `json:"kind"             enum:"queue,subscription,process"`
 	Durable bool     `json:"durable"`
 	Paused  bool     `json:"paused"`

@@ -19,6 +19,8 @@ type Client struct {
 	// URL is that of the broker's HTTP listener, without [Root].
 	URL            string
 	User, Password string
+	// Engine, if set, is the engine of a bus that every request is about.
+	Engine string
 	// HTTP defaults to [http.DefaultClient].
 	HTTP *http.Client
 }
@@ -54,7 +56,11 @@ func (c *Client) Open(ctx context.Context, method, path string, query url.Values
 	if err != nil {
 		return nil, err
 	}
-	request.URL.RawQuery = query.Encode()
+	whole := url.Values{}
+	if maps.Copy(whole, query); c.Engine != "" {
+		whole.Set("engine", c.Engine)
+	}
+	request.URL.RawQuery = whole.Encode()
 	request.Header.Set("Content-Type", "application/json")
 	if c.User != "" {
 		request.SetBasicAuth(c.User, c.Password)
