@@ -62,6 +62,7 @@ func newRootCommand() *cobra.Command {
 		newExplainCommand(),
 		newTraceCommand(),
 		newDoctorCommand(),
+		newBusCommand(),
 		newBackupCommand(),
 		newRestoreCommand(),
 		newVerifyCommand(),

@@ -1,0 +1,78 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tidings-mq/tidings"
+	"github.com/tidings-mq/tidings/internal/admin/api"
+	"github.com/tidings-mq/tidings/internal/clienttest"
+	"github.com/tidings-mq/tidings/internal/testrig"
+)
+
+func TestCredentialsArePrivateAndNeverReplaced(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "bus.pem")
+	outputOf(t, "", "bus", "credentials", file)
+	info, err := os.Stat(file)
+	require.NoError(t, err)
+	assert.True(t, runtime.GOOS == "windows" || info.Mode().Perm() == 0o600, info.Mode())
+
+	code, _, stderr := typeCommand(t, "", "bus", "credentials", file)
+	assert.Equal(t, exitFailure, code)
+	assert.Contains(t, stderr, "choose another name")
+	assert.NotEqual(t, outputOf(t, "", "bus", "credentials", "-"), outputOf(t, "", "bus", "credentials", "-"))
+}
+
+func TestNodeBeyondLoopbackNeedsCredentials(t *testing.T) {
+	code, _, stderr := typeCommand(t, "", "check", "--node", "n1", "--bus", "0.0.0.0:6222", "--peers", "n2:6222,n3:6222", writeTemporary(t, ""))
+	assert.Equal(t, exitFailure, code)
+	assert.Contains(t, stderr, "tidings bus credentials")
+}
+
+// It follows docs/bus-operations.md, and reads the messages from nodes that never saw the backup.
+func TestLoneBrokerGrowsIntoABusWhoseNodeIsReplaced(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts five brokers")
+	}
+	t.Parallel()
+	directory, orders, sent := t.TempDir(), tidings.Queue("orders"), append(clienttest.Numbers(50), strings.Repeat("large", 1<<19))
+	backup, restored, credentials := filepath.Join(directory, "backup"), filepath.Join(directory, "n3"), filepath.Join(directory, "bus.pem")
+	lone := testrig.StartBroker(t, "")
+	clienttest.Dial(t, "amqp://"+lone.AMQP).Put(orders, sent...)
+	outputOf(t, "", "backup", backup, "--api", lone.HTTP)
+	outputOf(t, "", "restore", backup, "--data", restored)
+	outputOf(t, "", "bus", "credentials", credentials)
+
+	var shared []string
+	bus := testrig.StartBus(t, "", testrig.BusOptions{Flags: func(node int, addresses []string) []string {
+		shared = []string{"--bus-credentials", credentials, "--peers", strings.Join(addresses, ",")}
+		if node == 2 {
+			return append(shared, "--bus", addresses[node], "--data", restored)
+		}
+		return append(shared, "--bus", addresses[node])
+	}})
+	added := testrig.LaunchNode(t, testrig.Binary(t), "n4", "", append(shared, "--bus", testrig.FreeAddress(t))...)
+	added.AwaitReady()
+	remove := []string{"bus", "remove", "n3", "--yes", "--api", added.HTTP}
+	_, _, stderr := typeCommand(t, "", remove...)
+	require.NotContains(t, stderr, "no such node")
+	require.NotEmpty(t, stderr, "a running node was removed")
+
+	bus.Nodes[2].Stop()
+	added.Await("n3 is removed", func() bool { code, _, _ := typeCommand(t, "", remove...); return code == 0 })
+	client := &api.Client{URL: "http://" + added.HTTP}
+	added.Await("it has a replica", func() bool {
+		now, err := api.Get[api.Bus](t.Context(), client, "/bus", nil)
+		return err == nil && len(now.Nodes) == 3 && len(now.Engines[0].Replicas) == 3 &&
+			now.Engines[0].Replicas[2].Node == "n4" && now.Engines[0].Replicas[2].Current
+	})
+	bus.Nodes[0].Stop()
+	added.AwaitReady()
+	assert.True(t, assert.ObjectsAreEqual(sent, clienttest.Dial(t, "amqp://"+added.AMQP).Waiting(orders)), "the messages differ")
+}
