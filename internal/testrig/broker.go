@@ -88,6 +88,14 @@ func (b *Broker) AwaitReady() {
 	})
 }
 
+// WhyUnready returns the reason that /readyz gives, or "" if it gives none.
+func (b *Broker) WhyUnready() string {
+	if status, body, err := b.get("/readyz"); err == nil && status != http.StatusOK {
+		return body
+	}
+	return ""
+}
+
 func (b *Broker) get(path string) (status int, body string, err error) {
 	return b.getWithin(Patience, path)
 }

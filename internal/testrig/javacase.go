@@ -19,6 +19,7 @@ type javaCase struct {
 	socket  net.Conn
 	lines   *bufio.Reader
 	broker  *Broker
+	bus     *Bus // if the broker is one of its nodes
 	proxies map[string]*Proxy
 }
 
@@ -53,8 +54,18 @@ func (c *javaCase) obey(verb, argument string) (answer string) {
 	switch verb {
 	case "dedicate":
 		c.broker = StartBroker(c.t, argument)
+	case "dedicate-bus":
+		c.bus = StartBus(c.t, "", BusOptions{})
+		c.broker = c.bus.Active("main")
 	case "address":
-		return c.address(argument)
+		return c.address(c.broker, argument)
+	case "standby-address":
+		return c.address(c.bus.Others(c.broker)[0], argument)
+	case "restart-in-turn":
+		for _, node := range c.bus.Nodes {
+			node.Stop()
+			node.Start()
+		}
 	case "kill":
 		c.broker.Kill()
 	case "start":
@@ -64,7 +75,7 @@ func (c *javaCase) obey(verb, argument string) (answer string) {
 	case "get":
 		return c.broker.Get(argument)
 	case "proxy":
-		proxy := StartProxy(c.t, c.address(argument))
+		proxy := StartProxy(c.t, c.address(c.broker, argument))
 		c.proxies[proxy.Address] = proxy
 		return proxy.Address
 	case "cut":
@@ -81,8 +92,7 @@ func (c *javaCase) obey(verb, argument string) (answer string) {
 	return ""
 }
 
-func (c *javaCase) address(listener string) string {
-	b := c.broker
+func (c *javaCase) address(b *Broker, listener string) string {
 	addresses := map[string]string{"openwire": b.OpenWire, "amqp": b.AMQP, "stomp": b.STOMP, "http": b.HTTP}
 	require.Contains(c.t, addresses, listener)
 	return addresses[listener]

@@ -6,19 +6,14 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import jakarta.jms.JMSException;
 import jakarta.jms.MessageConsumer;
 import jakarta.jms.Queue;
-import jakarta.jms.XAConnection;
 import jakarta.jms.XASession;
 import java.util.List;
 import javax.transaction.xa.XAException;
 import javax.transaction.xa.XAResource;
 import javax.transaction.xa.Xid;
-import org.apache.activemq.ActiveMQConnectionFactory;
-import org.apache.activemq.ActiveMQXAConnectionFactory;
-import org.apache.activemq.command.XATransactionId;
 import tidings.runner.Case;
 import tidings.runner.Proxy;
 import tidings.support.JmsSuite;
-import tidings.support.Options;
 
 /** XA transactions and their recovery. */
 public class XaCases extends JmsSuite {
@@ -27,21 +22,6 @@ public class XaCases extends JmsSuite {
     private final Xid xid = newXid();
     private Queue orders;
     private Queue receipts;
-
-    private static Xid newXid() {
-        XATransactionId id = new XATransactionId();
-        id.setFormatId(7);
-        id.setGlobalTransactionId(unique("global\0").getBytes());
-        id.setBranchQualifier(new byte[] {-1, 0, 1});
-        return id;
-    }
-
-    private XASession xaSession(Options options) throws JMSException {
-        String uri = ((ActiveMQConnectionFactory) factory(options)).getBrokerURL();
-        XAConnection connection = closing(new ActiveMQXAConnectionFactory(uri).createXAConnection());
-        connection.start();
-        return connection.createXASession();
-    }
 
     private XAResource resource() throws JMSException {
         return xaSession(options()).getXAResource();

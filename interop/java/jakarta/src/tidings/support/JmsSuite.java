@@ -14,12 +14,18 @@ import jakarta.jms.QueueBrowser;
 import jakarta.jms.Session;
 import jakarta.jms.TextMessage;
 import jakarta.jms.Topic;
+import jakarta.jms.XAConnection;
+import jakarta.jms.XASession;
 import java.util.ArrayList;
 import java.util.Enumeration;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.IntStream;
+import javax.transaction.xa.Xid;
+import org.apache.activemq.ActiveMQConnectionFactory;
+import org.apache.activemq.ActiveMQXAConnectionFactory;
+import org.apache.activemq.command.XATransactionId;
 import tidings.runner.Proxy;
 import tidings.runner.Suite;
 
@@ -79,6 +85,22 @@ public abstract class JmsSuite extends Suite {
             plain = session(Session.AUTO_ACKNOWLEDGE);
         }
         return plain;
+    }
+
+    protected static Xid newXid() {
+        XATransactionId id = new XATransactionId();
+        id.setFormatId(7);
+        id.setGlobalTransactionId(unique("global\0").getBytes());
+        id.setBranchQualifier(new byte[] {-1, 0, 1});
+        return id;
+    }
+
+    /** Returns an XA session on a new connection. Only the ActiveMQ client has them. */
+    protected XASession xaSession(Options options) throws JMSException {
+        String uri = ((ActiveMQConnectionFactory) factory(options)).getBrokerURL();
+        XAConnection connection = closing(new ActiveMQXAConnectionFactory(uri).createXAConnection());
+        connection.start();
+        return connection.createXASession();
     }
 
     protected Connection connectionOf(Session session) {

@@ -20,6 +20,21 @@ public final class Broker {
         dedicate("");
     }
 
+    /** Gives this case a bus of three nodes. The other methods then refer to the one that is active now. */
+    public void dedicateBus() {
+        link.ask("dedicate-bus");
+    }
+
+    /** Returns the host and port of a listener on another node of the bus. */
+    public String standbyAddress(String listener) {
+        return link.ask("standby-address", listener);
+    }
+
+    /** Stops and starts each node of the bus in turn. */
+    public void restartInTurn() {
+        link.ask("restart-in-turn");
+    }
+
     /** Returns the host and port of a listener: openwire, amqp, stomp or http. */
     public String address(String listener) {
         return link.ask("address", listener);
