@@ -133,15 +133,20 @@ func (s *Server) takeOver(ctx context.Context, name string) (*bus.Tenure, *store
 func (s *Server) hold(ctx context.Context, tenure *bus.Tenure, st *store) (err error) {
 	holding, endHolding := context.WithCancel(ctx)
 	running, endRunning := context.WithCancel(context.WithoutCancel(ctx))
-	var failure error
+	var failure, cutOff error
 	var helpers sync.WaitGroup
 	helpers.Go(func() {
 		defer endHolding()
 		failure = st.engine.Run(running)
 	})
+	helpers.Go(func() {
+		defer endHolding()
+		cutOff = tenure.Exchange(holding, st.engine)
+	})
 	err = tenure.Hold(holding, st.engine, func() error { return s.healthOf(st) })
+	endHolding()
 	endRunning()
 	helpers.Wait()
 	s.states.Store(st.name, &state{down: errElsewhere})
-	return cmp.Or(failure, errors.Join(st.close(), err))
+	return cmp.Or(failure, cutOff, errors.Join(st.close(), err))
 }

@@ -80,7 +80,11 @@ func (s *Server) openStore(name string, log journal.Log) (*store, error) {
 	if err != nil {
 		return nil, err
 	}
-	e, err := engine.Open(j, c.Engine(), engine.Options{Log: s.log})
+	options := engine.Options{Log: s.log}
+	if c.OnBus() {
+		options.Name = name
+	}
+	e, err := engine.Open(j, c.Engine(), options)
 	if err != nil {
 		return nil, errors.Join(err, j.Close())
 	}

@@ -24,8 +24,12 @@ type Forwarding struct {
 
 func activityOf(e *engine.Engine, epoch uint64, problem error) Activity {
 	totals := e.Totals()
-	return Activity{
+	a := Activity{
 		ID: e.ID(), Epoch: epoch, Problem: textOf(problem),
 		Connections: totals.Connections, Queues: totals.Queues - totals.Subscriptions, Subscriptions: totals.Subscriptions, Depth: totals.All.Depth,
 	}
+	for _, peer := range e.Peers() {
+		a.Forwarding = append(a.Forwarding, Forwarding{peer.Name, peer.Waiting, peer.Failure})
+	}
+	return a
 }

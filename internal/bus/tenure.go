@@ -8,11 +8,13 @@ import (
 	"time"
 
 	"github.com/tidings-mq/tidings/internal/bus/cluster"
+	"github.com/tidings-mq/tidings/internal/bus/exchange"
 	"github.com/tidings-mq/tidings/internal/engine"
 	"github.com/tidings-mq/tidings/internal/journal/jetstream"
 )
 
 const (
+	letterSubject = "tidings.letter"
 	// headStart is how long a node waits for each one that an engine prefers to it.
 	headStart = 250 * time.Millisecond
 	// An engine moves to a node that it prefers once both it and that node have been
@@ -88,6 +90,11 @@ func (n *Node) Acquire(ctx context.Context, engine string) (*Tenure, error) {
 		return nil, err
 	}
 	return &Tenure{log, n, engine}, nil
+}
+
+// Exchange carries letters between the engine and the others until ctx ends.
+func (t *Tenure) Exchange(ctx context.Context, e *engine.Engine) error {
+	return exchange.Run(ctx, e, exchange.OverNATS(t.node.nats, letterSubject), t.node.log)
 }
 
 // Hold tells the bus that the engine is served here, until ctx ends or the engine
