@@ -79,6 +79,11 @@ func Check(c *Config) error {
 	if err := c.Check(); err != nil {
 		return err
 	}
+	if c.OnBus() && c.CheckNode() == nil {
+		if err := clusterOptions(c).Check(); err != nil {
+			return err
+		}
+	}
 	_, err := loadCertificates(c.TLS, slog.Default())
 	return err
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -8,6 +9,7 @@ import (
 	"net/url"
 	"os"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/tidings-mq/tidings/internal/admin/api"
@@ -20,7 +22,7 @@ func newBusCommand() *cobra.Command {
 		Example: "  tidings bus credentials bus.pem\n  tidings bus status",
 		RunE:    func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
-	command.AddCommand(newBusCredentialsCommand(), newBusRemoveCommand())
+	command.AddCommand(newBusCredentialsCommand(), newBusStatusCommand(), newBusRemoveCommand())
 	return command
 }
 
@@ -62,6 +64,52 @@ func createSecret(name string, content []byte) error {
 		return errors.Join(err, os.Remove(name))
 	}
 	return nil
+}
+
+func newBusStatusCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "status",
+		Short:   "Show the nodes, the engines, their replicas and what waits to be forwarded",
+		Example: "  tidings bus status --api http://n2:8161",
+		Args:    cobra.NoArgs,
+	}
+	return operate(command, func(o *operator, _ []string) error {
+		bus, err := api.Get[api.Bus](o.ctx, o.client, "/bus", nil)
+		if err != nil {
+			return err
+		}
+		if err := o.print(bus, func(s *sheet) { s.bus(bus) }); err != nil || bus.Problem == "" {
+			return err
+		}
+		return exitError{errors.New(bus.Problem), exitUnwell}
+	})
+}
+
+func (s *sheet) bus(b api.Bus) {
+	s.row("NODE", "VERSION", "UP", "STATE")
+	for _, n := range b.Nodes {
+		s.row(n.Name, cmp.Or(n.Version, "-"), ageOf(n.Started),
+			cmp.Or(when(!n.Online, "down"), n.Problem, when(n.Diverged, "configured otherwise than "+b.Node), "online"))
+	}
+	s.heading("ENGINE", "NODE", "CONNECTIONS", "QUEUES", "SUBSCRIPTIONS", "DEPTH", "STATE")
+	for _, e := range b.Engines {
+		s.row(e.Name, cmp.Or(e.Node, "-"), e.Connections, e.Queues, e.Subscriptions, e.Depth, cmp.Or(e.Problem, "ready"))
+	}
+	s.heading("LOG", "REPLICA", "SIZE", "LAG", "STATE")
+	for _, e := range b.Engines {
+		for _, r := range e.Replicas {
+			s.row(e.Name, r.Node, humanize.IBytes(r.Bytes), r.Lag,
+				cmp.Or(r.Damage, when(!r.Online, "down"), when(r.Leader, "leader"), when(r.Current, "current"), "catching up"))
+		}
+	}
+	if len(b.Engines) > 1 {
+		s.heading("FROM", "TO", "WAITING", "STATE")
+	}
+	for _, e := range b.Engines {
+		for _, f := range e.Forwarding {
+			s.row(e.Name, f.To, f.Waiting, cmp.Or(f.Failure, "flowing"))
+		}
+	}
 }
 
 func newBusRemoveCommand() *cobra.Command {

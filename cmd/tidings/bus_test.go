@@ -76,3 +76,35 @@ func TestLoneBrokerGrowsIntoABusWhoseNodeIsReplaced(t *testing.T) {
 	added.AwaitReady()
 	assert.True(t, assert.ObjectsAreEqual(sent, clienttest.Dial(t, "amqp://"+added.AMQP).Waiting(orders)), "the messages differ")
 }
+
+func TestEveryNodeShowsAndMendsEveryEngine(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts three brokers")
+	}
+	bus := testrig.StartBus(t, "history: 1MiB\nengines: {east: {queues: ['east.>']}}", testrig.BusOptions{})
+	for _, node := range bus.Nodes {
+		t.Setenv("TIDINGS_API", node.HTTP)
+		t.Setenv("TIDINGS_URL", "amqp://"+node.AMQP)
+		outputOf(t, "", "send", "east.orders", "forwarded", "--correlation-id", node.Name)
+		outputOf(t, "", "send", "orders", "local")
+		node.Await("the message is at its home", func() bool { return depthsOf(t, "queue")["queue:east.orders"] == 1 })
+
+		assert.Regexp(t, `queue:orders on main .*\nqueue:east.orders on east`, outputOf(t, "", "queue", "list"))
+		assert.NotContains(t, outputOf(t, "", "queue", "list", "--engine", "east"), "queue:orders")
+		assert.Contains(t, outputOf(t, "", "trace", node.Name), "queue:east.orders: waiting")
+		assert.Contains(t, outputOf(t, "", "queue", "browse", "east.orders"), "forwarded")
+		outputOf(t, "", "queue", "purge", "east.orders", "--yes")
+		assert.Regexp(t, `(?s)n3 .*online.*east +n\d .*ready.*east +n3 .*main +east +\d+ +flowing`, outputOf(t, "", "bus", "status"))
+		assert.Contains(t, node.Get("/metrics"), `tidings_bus_forward_waiting{engine="main",to="east"}`)
+		assert.Contains(t, node.Get("/metrics"), `tidings_bus_replica_lag{engine="east",node="n2"}`)
+	}
+
+	code, _, stderr := typeCommand(t, "", "queue", "list", "--engine", "west")
+	assert.Equal(t, exitNotFound, code)
+	assert.Contains(t, stderr, "name one of: main, east")
+	bus.Nodes[0].Stop()
+	bus.Nodes[2].Await("doctor misses n1", func() bool {
+		_, findings, _ := typeCommand(t, "", "doctor")
+		return strings.Contains(findings, "The node n1 is down")
+	})
+}

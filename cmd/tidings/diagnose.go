@@ -57,7 +57,16 @@ func newTraceCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 	}
 	return operate(command, func(o *operator, ids []string) error {
-		trace, err := api.Get[api.Trace](o.ctx, o.client, "/trace", url.Values{"id": ids})
+		trace := api.Trace{Copies: []api.Copy{}}
+		err := o.eachEngine(func(client *api.Client) error {
+			part, err := api.Get[api.Trace](o.ctx, client, "/trace", url.Values{"id": ids})
+			trace.Copies = append(trace.Copies, part.Copies...)
+			trace.Truncated, trace.Dropped = trace.Truncated || part.Truncated, trace.Dropped+part.Dropped
+			if part.Since.After(trace.Since) {
+				trace.Since = part.Since
+			}
+			return err
+		})
 		if err != nil {
 			return err
 		}
@@ -96,7 +105,7 @@ func newDoctorCommand() *cobra.Command {
 	}
 	idle := command.Flags().Duration("idle", time.Hour, "how long a subscription may go without a consumer")
 	return operate(command, func(o *operator, _ []string) error {
-		findings, err := api.List[api.Finding](o.ctx, o.client, "/findings", url.Values{"idleSeconds": {fmt.Sprint(int(idle.Seconds()))}}, 0)
+		findings, err := listAll[api.Finding](o, "/findings", url.Values{"idleSeconds": {fmt.Sprint(int(idle.Seconds()))}})
 		if err != nil {
 			return err
 		}

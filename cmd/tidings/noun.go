@@ -65,7 +65,7 @@ func (n noun) holders(o *operator, name string) ([]api.Queue, error) {
 		q, err := o.queue(address)
 		return []api.Queue{q}, err
 	}
-	queues, err := api.List[api.Queue](o.ctx, o.client, "/queues", url.Values{"topic": {address}}, 0)
+	queues, err := listAll[api.Queue](o, "/queues", url.Values{"topic": {address}})
 	queues = slices.DeleteFunc(queues, func(q api.Queue) bool { return !slices.Equal(q.Topics, []string{address}) })
 	if err == nil && len(queues) == 0 {
 		err = exitError{fmt.Errorf("%s has no subscription of its own", address), exitNotFound}
@@ -80,13 +80,13 @@ func (n noun) newListCommand() *cobra.Command {
 	}
 	return operate(command, func(o *operator, texts []string) error {
 		if n == topicNoun {
-			topics, err := api.List[api.Topic](o.ctx, o.client, "/topics", url.Values{"search": texts}, 0)
+			topics, err := listAll[api.Topic](o, "/topics", url.Values{"search": texts})
 			if err != nil {
 				return err
 			}
 			return o.print(topics, func(s *sheet) { s.topics(topics...) })
 		}
-		queues, err := api.List[api.Queue](o.ctx, o.client, "/queues", url.Values{"search": texts, "kind": {n.kind}}, 0)
+		queues, err := listAll[api.Queue](o, "/queues", url.Values{"search": texts, "kind": {n.kind}})
 		if err != nil {
 			return err
 		}
@@ -97,14 +97,16 @@ func (n noun) newListCommand() *cobra.Command {
 func (s *sheet) topics(topics ...api.Topic) {
 	s.row("ADDRESS", "SUBSCRIPTIONS", "PUBLISHED", "REACHED NOBODY", "DISCARDED", "GAPS")
 	for _, t := range topics {
-		s.row(t.Address, t.Subscriptions, t.Published, t.Unmatched, t.Discarded, t.Gaps)
+		s.row(t.Address+onEngine(t.Engine), t.Subscriptions, t.Published, t.Unmatched, t.Discarded, t.Gaps)
 	}
 }
 
 func (s *sheet) queues(queues ...api.Queue) {
 	s.row("ADDRESS", "DEPTH", "IN FLIGHT", "OLDEST", "CONSUMERS", "IN", "OUT", "DEAD", "TOPICS")
 	for _, q := range queues {
-		s.row(q.Address+when(q.Paused, " (paused)"), q.Depth, q.InFlight, ageOf(q.Oldest), q.ConsumerCount,
+		s.row(q.Address+onEngine(q.Engine)+when(q.Paused, " (paused)"), q.Depth, q.InFlight, ageOf(q.Oldest), q.ConsumerCount,
 			q.Enqueued, q.Acknowledged, q.DeadLettered, strings.Join(q.Topics, ","))
 	}
 }
+
+func onEngine(name string) string { return when(name != "", " on "+name) }

@@ -28,6 +28,7 @@ func operate(command *cobra.Command, run func(o *operator, arguments []string) e
 	o := &operator{client: new(api.Client)}
 	command.Flags().StringVar(&o.client.URL, "api", "http://"+config.DefaultAddresses[config.HTTP], "the `URL` of the broker's HTTP listener")
 	fromEnvironment(command.Flags(), "api")
+	command.Flags().StringVar(&o.client.Engine, "engine", "", "ask only the engine of a bus that has this `name`")
 	login := addLoginFlags(command, "")
 	o.attach(command)
 	command.RunE = func(_ *cobra.Command, arguments []string) error {
@@ -87,6 +88,34 @@ func (o *operator) confirm(format string, arguments ...any) error {
 		return errors.New("nothing was changed; answer y, or pass --yes")
 	}
 	return nil
+}
+
+// eachEngine calls ask with a client for each engine, or for the one that --engine names.
+func (o *operator) eachEngine(ask func(*api.Client) error) error {
+	overview, err := api.Get[api.Overview](o.ctx, o.client, "/overview", nil)
+	if err != nil {
+		return err
+	} else if o.client.Engine != "" || len(overview.Engines) < 2 {
+		return ask(o.client)
+	}
+	client := *o.client
+	for _, client.Engine = range overview.Engines {
+		if err := ask(&client); err != nil {
+			return fmt.Errorf("%w\n--engine asks one engine alone", err)
+		}
+	}
+	return nil
+}
+
+// listAll joins the lists of all engines.
+func listAll[T any](o *operator, path string, query url.Values) ([]T, error) {
+	all := []T{}
+	err := o.eachEngine(func(client *api.Client) error {
+		items, err := api.List[T](o.ctx, client, path, query, 0)
+		all = append(all, items...)
+		return err
+	})
+	return all, err
 }
 
 func (o *operator) queue(address string) (api.Queue, error) {

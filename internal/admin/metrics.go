@@ -178,7 +178,7 @@ func (c call) writeLabelled(x exposition, s Searching) {
 		max(len(queues)-maxLabelled, 0)+max(len(topics)-maxLabelled, 0))
 	summaries := mapped(queues[:min(len(queues), maxLabelled)], func(q *engine.QueueInfo) *api.Queue { return new(c.summarize(q)) })
 	writeSeries(x, "queue_", queueSeries, summaries, func(q *api.Queue) string { return q.Address })
-	writeSeries(x, "topic_", topicSeries, mapped(topics[:min(len(topics), maxLabelled)], describeTopic), func(t api.Topic) string { return t.Address })
+	writeSeries(x, "topic_", topicSeries, mapped(topics[:min(len(topics), maxLabelled)], c.describeTopic), func(t api.Topic) string { return t.Address })
 }
 
 func hasLastingAddress(q *engine.QueueInfo) bool {

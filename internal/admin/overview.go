@@ -45,7 +45,7 @@ type listQuery struct {
 
 func (c call) listTopics(in *listQuery) (api.Page[api.Topic], error) {
 	topics := slices.DeleteFunc(c.topics(), func(t engine.TopicInfo) bool { return !in.finds(t.Destination.String()) })
-	return pageOf(topics, in.Paging, describeTopic)
+	return pageOf(topics, in.Paging, c.describeTopic)
 }
 
 func (c call) getTopic(in *Addressing) (api.Topic, error) {
@@ -55,15 +55,15 @@ func (c call) getTopic(in *Addressing) (api.Topic, error) {
 	}
 	for _, t := range c.Engine.Topics() {
 		if t.Destination == d {
-			return describeTopic(t), nil
+			return c.describeTopic(t), nil
 		}
 	}
 	return api.Topic{}, engine.Refuse(engine.ErrNotFound, "%s has no subscription, and has had no event lately", d)
 }
 
-func describeTopic(t engine.TopicInfo) api.Topic {
+func (c call) describeTopic(t engine.TopicInfo) api.Topic {
 	return api.Topic{
-		Address: t.Destination.String(), Subscriptions: t.Bindings,
+		Address: t.Destination.String(), Engine: c.engineName(), Subscriptions: t.Bindings,
 		Published: t.Published, Unmatched: t.Unmatched, Discarded: t.Discarded, Gaps: t.Gaps,
 	}
 }

@@ -48,7 +48,7 @@ func TestEngines(t *testing.T) {
 	bus := startBus(t)
 	var steady sync.WaitGroup
 	for name, test := range map[string]func(*testing.T, *testrig.Bus){
-		"Java": javaClients, "the wrong engine": wrongEngine, "a large request": largeRequest,
+		"Java": javaClients, "the wrong engine": wrongEngine, "a large request": largeRequest, "the console": console,
 	} {
 		steady.Go(func() { t.Run(name, func(t *testing.T) { test(t, bus) }) })
 	}
@@ -63,6 +63,11 @@ func javaClients(t *testing.T, bus *testrig.Bus) {
 	for _, flavour := range []string{"tight", "qpid"} {
 		flavours.Go(func() { jvm.Run(t, flavour, "engines") })
 	}
+}
+
+func console(t *testing.T, bus *testrig.Bus) {
+	testrig.Need(t, "chromium", "Chromium")
+	assert.Zero(t, testrig.StartScript(t, bus.Nodes[0], testrig.NodeJS(t), "--test", "--test-reporter=spec", "../node/bus.test.js").Wait())
 }
 
 func wrongEngine(t *testing.T, bus *testrig.Bus) {

@@ -163,6 +163,7 @@ type Claim struct {
 // A Topic is a topic, or a pattern that is subscribed to.
 type Topic struct {
 	Address       string `json:"address"`
+	Engine        string `json:"engine,omitempty" doc:"The engine of a bus that the figures are of."`
 	Subscriptions int    `json:"subscriptions" doc:"The subscriptions and queues bound to this very name."`
 	Published     uint64 `json:"published"`
 	Unmatched     uint64 `json:"unmatched"     doc:"Events that reached nobody."`

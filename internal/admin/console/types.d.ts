@@ -44,6 +44,8 @@ declare namespace API {
     problem?: string;
     damage?: string;
     user?: string;
+    engine?: string;
+    node?: string;
     connections: number;
     consumers: number;
     queues: number;
@@ -208,6 +210,23 @@ declare namespace API {
     outcome: string;
     attempts: number;
     events: { time: string; kind: string; consumer?: string }[];
+  }
+
+  interface Bus {
+    nodes: { name: string; online: boolean; version?: string; started?: string; problem?: string; diverged: boolean }[];
+    engines: Engine[];
+  }
+
+  interface Engine {
+    name: string;
+    node?: string;
+    problem?: string;
+    connections: number;
+    queues: number;
+    subscriptions: number;
+    depth: number;
+    forwarding?: { to: string; waiting: number; failure?: string }[];
+    replicas?: { node: string; leader: boolean; online: boolean; current: boolean; lag: number; bytes: number; damage?: string }[];
   }
 
   interface Finding {

@@ -3,6 +3,7 @@
 import { readBroker } from "./broker.js";
 import { byID, html, replace, update } from "./dom.js";
 import { age } from "./format.js";
+import { busPage } from "./pages/bus.js";
 import { doctorPage } from "./pages/doctor.js";
 import { connectionsPage, processesPage, queuesPage, subscriptionsPage, topicPage, topicsPage } from "./pages/lists.js";
 import { flowPage, overviewPage } from "./pages/overview.js";
@@ -30,6 +31,7 @@ const pages = new Map(Object.entries({
   send: sendPage,
   trace: tracePage,
   doctor: doctorPage,
+  bus: busPage,
 }));
 
 /** @type {View} */
@@ -64,13 +66,15 @@ async function refresh() {
 
 /** Returns what is wrong with the broker, if anything is. @param {View} shown */
 async function read(shown) {
-  const { problem, damage, started, user, version } = await readBroker().catch((error) => {
+  const { problem, damage, started, user, version, engine, node } = await readBroker().catch((error) => {
     update(byID("broker"), badge("Unreachable", "error"));
     throw error;
   });
+  byID("bus").hidden = !engine;
   update(byID("broker"),
     problem ? badge("Not ready", "error") : badge("Ready", "good"),
-    [`Up ${age(started)}`, user && `Logged in as ${user}`, `Version ${version}`].map((line) => line && html("small", {}, line)));
+    [engine && `Engine ${engine} on ${node}`, `Up ${age(started)}`, user && `Logged in as ${user}`, `Version ${version}`]
+      .map((line) => line && html("small", {}, line)));
   await shown.refresh?.();
   return problem ?? damage;
 }
