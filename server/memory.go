@@ -30,7 +30,7 @@ func cacheBytes(memoryLimit int64) int64 {
 // broker. It leaves alone what GOGC and GOMEMLIMIT set.
 func TuneRuntime(c *Config) {
 	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(memoryLimit(c) / 10 * 9) // the rest is for what the runtime does not count
+		debug.SetMemoryLimit(memoryLimit(c) / 5 * 4) // large messages overshoot it before a collection ends
 	}
 	if os.Getenv("GOGC") == "" {
 		paceCollector(0)

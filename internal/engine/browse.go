@@ -36,7 +36,7 @@ func (k *Consumer) browse() {
 	keys := q.waiting(nil, b.cursor, int(min(k.limit-k.tag, batchSize/2)+batchSize/8))
 	b.busy = true
 	e.later(func() {
-		matches := e.selectKeys(keys, k.filter)
+		matches, _ := e.selectKeys(keys, k.filter) // a browser changes nothing, so consumers report damage
 		e.lock()
 		defer e.unlock()
 		b.busy, b.cursor = false, keys[len(keys)-1]+1

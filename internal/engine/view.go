@@ -190,7 +190,7 @@ func (q *queue) scan(v *view) {
 	}
 	e := q.engine
 	e.later(func() {
-		matches := e.selectKeys(keys, v.selector)
+		matches, unreadable := e.selectKeys(keys, v.selector)
 		e.lock()
 		defer e.unlock()
 		for _, key := range keys {
@@ -199,21 +199,27 @@ func (q *queue) scan(v *view) {
 		for _, key := range matches {
 			q.remember(&v.matched, key)
 		}
+		for _, u := range unreadable {
+			if f, offered := q.take(u.key); offered {
+				f.abandon(u.value)
+			}
+		}
 		v.scanning = false
 		v.wake()
 	})
 }
 
 // selectKeys returns the keys whose messages match. It runs without the lock.
-func (e *Engine) selectKeys(keys []uint64, s *selector.Selector) []uint64 {
+func (e *Engine) selectKeys(keys []uint64, s *selector.Selector) (matches []uint64, unreadable []item[error]) {
 	if s == nil {
-		return keys
+		return keys, nil
 	}
-	var matches []uint64
 	for _, key := range keys {
-		if m, err := e.journal.Read(idOf(key)); err == nil && s.Matches(m) {
+		if m, err := e.journal.Read(idOf(key)); err != nil {
+			unreadable = append(unreadable, item[error]{err, key})
+		} else if s.Matches(m) {
 			matches = append(matches, key)
 		}
 	}
-	return matches
+	return matches, unreadable
 }

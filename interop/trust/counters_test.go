@@ -63,7 +63,7 @@ func TestARetryThatACrashCutsShortFeedsItsSubscriptionOnce(t *testing.T) {
 	go func() { cutShort <- r.change("/queue/retry", dead) }()
 	r.receive(watcher)
 	r.Kill()
-	require.NoError(t, watcher.Close())
+	_ = watcher.Close() // so that it does not come back; it may fail, as the broker is gone
 	t.Logf("the first retry ended with %v", <-cutShort)
 
 	r.Start()

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -24,7 +25,9 @@ func TestAFullStoreRefusesProducersAndServesThemAgainOnceDrained(t *testing.T) {
 			require.ErrorContains(t, refusal, "disk")
 			require.Zero(t, r.metric("ready"))
 
-			r.CrashAndRestart()
+			r.Kill()
+			r.Process.Start()
+			r.Await("it is full again", func() bool { return strings.Contains(r.WhyUnready(), "disk") })
 			require.Equal(t, stored, r.metric("depth"))
 			producer, consumer := dial(r), dial(r)
 			require.NoError(t, consumer.subscribe("q", ""))
