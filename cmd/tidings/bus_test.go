@@ -81,7 +81,8 @@ func TestEveryNodeShowsAndMendsEveryEngine(t *testing.T) {
 	if testing.Short() {
 		t.Skip("starts three brokers")
 	}
-	bus := testrig.StartBus(t, "history: 1MiB\nengines: {east: {queues: ['east.>']}}", testrig.BusOptions{})
+	bus := testrig.StartBus(t, "history: 1MiB\nengines: {east: {queues: ['east.>']}}\nfactories: {east: {target: {engine: east}}}", testrig.BusOptions{})
+	t.Run("a topic's verbs spare a subscription of the same address", func(t *testing.T) { changeNamesakes(t, bus.Nodes[0]) })
 	for _, node := range bus.Nodes {
 		t.Setenv("TIDINGS_API", node.HTTP)
 		t.Setenv("TIDINGS_URL", "amqp://"+node.AMQP)
@@ -107,4 +108,26 @@ func TestEveryNodeShowsAndMendsEveryEngine(t *testing.T) {
 		_, findings, _ := typeCommand(t, "", "doctor")
 		return strings.Contains(findings, "The node n1 is down")
 	})
+}
+
+// changeNamesakes needs engines that are new, so that both give out the same number.
+func changeNamesakes(t *testing.T, node *testrig.Broker) {
+	t.Setenv("TIDINGS_API", node.HTTP)
+	for factory, topic := range map[string]string{"": "spared", "east": "meant"} {
+		conn, err := tidings.Dialer{Factory: factory}.Dial(t.Context(), "amqp://"+node.AMQP)
+		require.NoError(t, err)
+		t.Cleanup(func() { conn.Close() })
+		_, err = conn.Subscribe(t.Context(), tidings.Subscription{From: tidings.Topic(topic)})
+		require.NoError(t, err)
+	}
+	both := resultOf[[]api.Queue](t, "subscription list")
+	require.Equal(t, both[0].Address, both[1].Address)
+
+	outputOf(t, "", "topic", "pause", "meant")
+	outputOf(t, "", "send", "topic:meant", "held back", "--url", "amqp://"+node.AMQP)
+	node.Await("it is held", func() bool { return strings.Contains(outputOf(t, "", "topic", "browse", "meant"), "held back") })
+	assert.Contains(t, outputOf(t, "", "topic", "show", "meant"), "on east (paused)")
+	assert.Contains(t, outputOf(t, "", "topic", "purge", "meant", "--yes"), "purged 1 message")
+	outputOf(t, "", "topic", "delete", "meant", "--yes")
+	assert.Equal(t, both[:1], resultOf[[]api.Queue](t, "subscription list --engine main"))
 }

@@ -39,7 +39,7 @@ func (t *taking) run(o *operator, queues ...api.Queue) error {
 			request = t.Move
 		}
 		stop := t.showProgress(o, q)
-		outcome, err := api.Post[api.Outcome](o.ctx, o.client, "/queue/"+t.verb, request)
+		outcome, err := api.Post[api.Outcome](o.ctx, o.clientFor(q), "/queue/"+t.verb, request)
 		if stop(); err != nil {
 			return err
 		}
@@ -56,7 +56,7 @@ func (t *taking) showProgress(o *operator, before api.Queue) (stop func()) {
 	var watching sync.WaitGroup
 	watching.Go(func() {
 		for pause(ctx, progressInterval) {
-			if now, err := api.Get[api.Queue](ctx, o.client, "/queue", url.Values{"address": {before.Address}}); err == nil {
+			if now, err := api.Get[api.Queue](ctx, o.clientFor(before), "/queue", url.Values{"address": {before.Address}}); err == nil {
 				_ = bar.Set64(int64(now.Removed - before.Removed))
 			}
 		}
@@ -81,7 +81,7 @@ func pause(ctx context.Context, d time.Duration) bool {
 func describeHoldings(queues []api.Queue) string {
 	parts := make([]string, len(queues))
 	for i, q := range queues {
-		parts[i] = fmt.Sprintf("%s (%s, %s)", q.Address, counted(q.Depth, "message"), counted(q.ConsumerCount, "consumer"))
+		parts[i] = fmt.Sprintf("%s (%s, %s)", q.Address+onEngine(q.Engine), counted(q.Depth, "message"), counted(q.ConsumerCount, "consumer"))
 	}
 	return strings.Join(parts, ", ")
 }
@@ -153,8 +153,8 @@ func (n noun) newPauseCommand(verb, short string) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return changeEach(o, queues, verb+"d", func(address string) (api.Queue, error) {
-			return api.Post[api.Queue](o.ctx, o.client, "/queue/"+verb, api.Target{Address: address})
+		return changeEach(o, queues, verb+"d", func(q api.Queue) (api.Queue, error) {
+			return api.Post[api.Queue](o.ctx, o.clientFor(q), "/queue/"+verb, api.Target{Address: q.Address})
 		})
 	})
 }
@@ -169,15 +169,15 @@ func (n noun) newDeleteCommand() *cobra.Command {
 		if err := o.confirm("Delete %s?", describeHoldings(queues)); err != nil {
 			return err
 		}
-		return changeEach(o, queues, "deleted", func(address string) (api.Queue, error) {
-			return api.Call[api.Queue](o.ctx, o.client, http.MethodDelete, "/queue", url.Values{"address": {address}}, nil)
+		return changeEach(o, queues, "deleted", func(q api.Queue) (api.Queue, error) {
+			return api.Call[api.Queue](o.ctx, o.clientFor(q), http.MethodDelete, "/queue", url.Values{"address": {q.Address}}, nil)
 		})
 	})
 }
 
-func changeEach(o *operator, queues []api.Queue, done string, change func(address string) (api.Queue, error)) (err error) {
+func changeEach(o *operator, queues []api.Queue, done string, change func(q api.Queue) (api.Queue, error)) (err error) {
 	for i, q := range queues {
-		if queues[i], err = change(q.Address); err != nil {
+		if queues[i], err = change(q); err != nil {
 			return fmt.Errorf("%w%s", err, when(i > 0, fmt.Sprintf("\nAlready %s: %s", done, describeHoldings(queues[:i]))))
 		}
 	}

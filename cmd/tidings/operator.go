@@ -121,3 +121,11 @@ func listAll[T any](o *operator, path string, query url.Values) ([]T, error) {
 func (o *operator) queue(address string) (api.Queue, error) {
 	return api.Get[api.Queue](o.ctx, o.client, "/queue", url.Values{"address": {address}})
 }
+
+// clientFor asks the engine that holds a queue. Another may use the same address for
+// something else, as each numbers its own unnamed subscriptions.
+func (o *operator) clientFor(q api.Queue) *api.Client {
+	client := *o.client
+	client.Engine = q.Engine
+	return &client
+}

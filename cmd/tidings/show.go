@@ -34,8 +34,11 @@ func showTopic(o *operator, address string, limit int) (err error) {
 	if shown.Topic, err = api.Get[api.Topic](o.ctx, o.client, "/topic", url.Values{"address": {address}}); err != nil {
 		return err
 	}
-	if shown.Queues, err = api.List[api.Queue](o.ctx, o.client, "/queues", url.Values{"topic": {address}}, limit); err != nil {
+	if shown.Queues, err = listAll[api.Queue](o, "/queues", url.Values{"topic": {address}}); err != nil {
 		return err
+	}
+	if limit > 0 && len(shown.Queues) > limit {
+		shown.Queues = shown.Queues[:limit]
 	}
 	return o.print(shown, func(s *sheet) {
 		s.topics(shown.Topic)
@@ -56,10 +59,10 @@ func showQueue(o *operator, address string, limit int) (err error) {
 		return err
 	}
 	if shown.Groups > 0 {
-		shown.GroupList, err = api.List[api.Group](o.ctx, o.client, "/queue/groups", query, limit)
+		shown.GroupList, err = api.List[api.Group](o.ctx, o.clientFor(shown.Queue), "/queue/groups", query, limit)
 	}
 	if shown.Process != nil && err == nil {
-		shown.InstanceList, err = api.List[api.Instance](o.ctx, o.client, "/queue/instances", query, limit)
+		shown.InstanceList, err = api.List[api.Instance](o.ctx, o.clientFor(shown.Queue), "/queue/instances", query, limit)
 	}
 	// A user who may not read the messages still gets the figures.
 	if refusal, ok := errors.AsType[*api.Error](err); err != nil && (!ok || refusal.Status != http.StatusForbidden) {
@@ -149,7 +152,7 @@ func (n noun) newBrowseCommand() *cobra.Command {
 		all := []browsed{}
 		for _, q := range queues {
 			query := url.Values{"address": {q.Address}, "selector": {*selector}, "bodyBytes": {fmt.Sprint(*bodyBytes)}}
-			messages, err := api.List[api.Message](o.ctx, o.client, "/queue/messages", query, int(*limit))
+			messages, err := api.List[api.Message](o.ctx, o.clientFor(q), "/queue/messages", query, int(*limit))
 			if err != nil {
 				return err
 			}
