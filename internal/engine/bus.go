@@ -123,6 +123,7 @@ func (e *Engine) warnOfOutbox(_ string, r *pack.Reader) error {
 
 func (b *bus) tidy() {
 	b.dropIdleInterests()
+	b.evictDispossessed()
 	for _, p := range b.peers {
 		if p.acquainted && !p.configured && p.silentFor(retirement) {
 			b.engine.log.Warn("an engine that is not configured has been silent; nothing more is kept for it", "engine", p.name)

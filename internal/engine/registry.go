@@ -11,11 +11,15 @@ import (
 )
 
 const (
-	// patience is how long a call waits for another engine, which covers its failover.
-	patience = 10 * time.Second
+	// patience is how long a call waits for another engine, which covers the 12 s that
+	// its takeover may last.
+	patience = 15 * time.Second
 	// claimLease is how long an engine may be silent before the registry supposes that
 	// its connections have gone, with their client ids and non-durable subscriptions.
-	claimLease = 3 * time.Second
+	// It outlasts any stall that the engine can survive. A takeover ends the claims sooner.
+	claimLease = patience
+	// hearsay is how old the news of a running engine can be.
+	hearsay = 2 * time.Second
 )
 
 // pending is the error of a call that can go on once another engine has logged some
@@ -155,8 +159,10 @@ func (b *bus) objectToClient(c *Client, from *peer) error {
 		holders[&own.client] = b.name
 	}
 	for _, p := range b.peers {
-		if p != from && p.claims(s) {
-			for detail := range p.heard[s] {
+		for detail := range p.heard[s] {
+			if !p.claims(s) {
+				p.forget(notice{s, detail}) // Should it come back, it must ask again.
+			} else if p != from {
 				holders[readHolder(c.ClientID, detail)] = p.name
 			}
 		}
@@ -203,7 +209,8 @@ func (b *bus) register(c *Client) error {
 }
 
 // connect is Engine.connect on a bus. The holder of the client id on another engine
-// may have just gone, or that engine may have, so a refusal stands only after a lease.
+// may have just gone, so a refusal stands only once that would be known. If its engine
+// is silent, that takes until it is taken over or its lease ends.
 func (b *bus) connect(client Client) (c, holder *Conn, err error) {
 	for waited := time.Duration(0); ; waited += clientIDGrace {
 		err = b.patiently(func() error {
@@ -213,10 +220,30 @@ func (b *bus) connect(client Client) (c, holder *Conn, err error) {
 		if client.Failover && errors.Is(err, ErrEngineAbsent) {
 			return nil, nil, Refuse(ErrUnavailable, "%v", err)
 		}
-		if holder != nil || !errors.Is(err, ErrClientID) || waited > claimLease {
+		if holder != nil || !errors.Is(err, ErrClientID) || waited > claimLease || waited > hearsay && b.hearsHolder(client.ClientID) {
 			return c, holder, err
 		}
 		time.Sleep(clientIDGrace)
+	}
+}
+
+// hearsHolder reports whether an engine that is heard from claims a client id.
+func (b *bus) hearsHolder(clientID string) bool {
+	b.engine.lock()
+	defer b.engine.unlock()
+	p := b.claimant(subject{hasClientID, clientID}, nil)
+	return p != nil && !p.silentFor(hearsay)
+}
+
+// evictDispossessed closes the connections whose client id the registry gave to another
+// while this engine was out of its reach.
+func (b *bus) evictDispossessed() {
+	for _, c := range b.engine.conns {
+		for _, n := range c.client.notices() {
+			if refusal := b.notices[n].refusal; refusal != nil {
+				c.evict(Lost, refusal)
+			}
+		}
 	}
 }
 

@@ -123,6 +123,30 @@ func TestAClientIDHoldsAcrossTheBus(t *testing.T) {
 	})
 }
 
+func TestAClientIDOutlastsAStallAndIsNeverKeptTwice(t *testing.T) {
+	onBus(t, engine.Settings{}, func(b *bus) {
+		app := engine.Client{ClientID: "app"}
+		first := b.east.connect(app)
+		b.set(func() { b.muted = "east" })
+		time.AfterFunc(8*time.Second, func() { b.set(func() { b.muted = "" }) })
+		_, err := b.west.dial(app)
+		require.ErrorIs(t, err, engine.ErrClientID)
+
+		b.set(func() { b.muted = "east" })
+		second := b.west.connect(app)
+		b.set(func() { b.muted = "" })
+		time.Sleep(10 * time.Second)
+		require.ErrorIs(t, first.take()[0].Err, engine.ErrClientID)
+		require.Empty(t, second.take())
+
+		b.west.down()
+		b.west.start()
+		began := time.Now()
+		b.west.connect(app)
+		require.Less(t, time.Since(began), time.Second, "an engine's own clients wait for no lease")
+	})
+}
+
 func TestSubscribingWaitsForEveryEngineOrNamesTheAbsentOne(t *testing.T) {
 	onBus(t, engine.Settings{}, func(b *bus) {
 		c := b.east.client()
@@ -140,7 +164,7 @@ func TestSubscribingWaitsForEveryEngineOrNamesTheAbsentOne(t *testing.T) {
 		c.consume(shared("old", "old", true))
 
 		started := make(chan struct{})
-		time.AfterFunc(5*time.Second, func() {
+		time.AfterFunc(12*time.Second, func() {
 			b.west.start()
 			close(started)
 		})

@@ -32,6 +32,22 @@ type network struct {
 	handlers map[string]exchange.Handler
 	faults   *rand.Rand
 	late     sync.WaitGroup
+	// muted names an engine whose letters are all lost.
+	muted string
+}
+
+// A port is where one engine meets the network.
+type port struct {
+	*network
+	engine string
+}
+
+func (p port) Call(ctx context.Context, to string, letter []byte) ([]byte, error) {
+	var muted bool
+	if p.set(func() { muted = p.muted == p.engine }); muted {
+		return nil, errLost
+	}
+	return p.network.Call(ctx, to, letter)
 }
 
 var errLost = errors.New("the network lost it")
@@ -150,7 +166,7 @@ func (m *member) start() {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { _ = e.Run(ctx) }) // A crash makes it fail.
-	running.Go(func() { assert.NoError(b, exchange.Run(ctx, e, &b.network, quiet)) })
+	running.Go(func() { assert.NoError(b, exchange.Run(ctx, e, port{&b.network, m.name}, quiet)) })
 	m.Engine, m.stop = e, func() {
 		cancel()
 		running.Wait()
