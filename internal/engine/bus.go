@@ -133,6 +133,7 @@ func (b *bus) tidy() {
 	staged := b.engine.stagedTargets()
 	b.dropIdleOutboxes(staged)
 	b.vacateQueues(staged)
+	b.yieldSubscriptions()
 }
 
 // Name returns the engine's name on its bus.

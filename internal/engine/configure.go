@@ -169,6 +169,9 @@ func (e *Engine) declare() error {
 			q.process.resumeRegrouping()
 		}
 	}
+	if e.bus != nil {
+		e.bus.yieldSubscriptions()
+	}
 	return nil
 }
 

@@ -3,6 +3,7 @@ package engine
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tidings-mq/tidings/internal/message"
 )
@@ -19,6 +20,13 @@ func (s *Settings) Home(queue string) string {
 		}
 	}
 	return home
+}
+
+func (r SubscriptionRule) address() string { return identity{name: r.Name, durable: true}.address() }
+
+// configures reports whether a subscription is in the settings, which then decide its home.
+func (s *Settings) configures(address string) bool {
+	return slices.ContainsFunc(s.Subscriptions, func(rule SubscriptionRule) bool { return rule.address() == address })
 }
 
 // homeOf returns the peer that is a queue's home, or nil if this engine is. Each
@@ -59,9 +67,7 @@ func (c *Conn) checkHome(d message.Destination) error {
 func (c *Conn) checkSubscriptionHome(s *subscription) error {
 	e, f := c.engine, &c.client.Factory
 	home := f.SubscriptionHome
-	if slices.ContainsFunc(e.settings.Subscriptions, func(rule SubscriptionRule) bool {
-		return s.identity == identity{name: rule.Name, durable: true}
-	}) {
+	if e.settings.configures(s.address()) {
 		home = e.settings.Home(SubscriptionPrefix + s.name)
 	}
 	if home == "" || home == e.bus.name {
@@ -88,6 +94,7 @@ func (c *Conn) errWrongEngine(what, home, remedy string) error {
 func (q *queue) place() {
 	b := q.engine.bus
 	delete(b.away, q)
+	q.home = nil
 	if q.subscription != nil {
 		q.advertise(q.subscription.notices())
 		return
@@ -134,5 +141,30 @@ func (b *bus) hearOfQueue(d message.Destination) {
 		e.ensureQueue(d.Name)
 	} else if q != nil && q.isSucceeded() {
 		q.unbind()
+	}
+	if strings.HasPrefix(d.Name, SubscriptionPrefix) {
+		b.yieldSubscriptions()
+	}
+}
+
+// yieldSubscriptions lets go of the configured subscriptions whose new home has begun
+// to collect. Each becomes the plain queue of its name, and so follows its home. A
+// process only stops collecting, as its instances cannot be forwarded.
+func (b *bus) yieldSubscriptions() {
+	e := b.engine
+	for _, rule := range e.settings.Subscriptions {
+		q, alias := e.queues[rule.address()], queueNamed(SubscriptionPrefix+rule.Name)
+		if home := e.homeOf(alias); q == nil || home == nil || !home.says(noticeOf(alias).subject) {
+			continue
+		}
+		// A queue of that name is on its way out too, and must go first.
+		if q.unbind(); q.process != nil || e.named[alias] != nil {
+			continue
+		}
+		for _, s := range slices.Clone(q.seats) {
+			s.consumer.dismiss(Clean, s.consumer.conn.checkSubscriptionHome(q.subscription))
+		}
+		q.becomePlain(alias)
+		q.applyRoutes()
 	}
 }

@@ -123,6 +123,9 @@ func (b *bus) objection(n notice, from *peer) error {
 	e := b.engine
 	switch n.kind {
 	case hasDurable, hasNonDurable:
+		if e.settings.configures(n.name) {
+			return nil
+		}
 		if from != nil && e.queues[n.name] != nil {
 			return heldBy(b.name)
 		}

@@ -201,18 +201,23 @@ func (q *queue) setAside() {
 		return
 	}
 	address := q.address
-	q.unbind()
-	q.unname()
-	q.subscription = nil
 	plain := strings.NewReplacer(",", "_", "*", "_", ">", "_").Replace(s.name)
 	name := fmt.Sprintf("SetAside.%s.%d", plain, q.id)
 	for e.named[queueNamed(name)] != nil {
 		name += "_"
 	}
-	q.name(queueNamed(name))
-	q.save()
+	q.becomePlain(queueNamed(name))
 	e.log.Warn("a durable subscription was reopened with another topic, selector or noLocal; its messages are set aside",
 		"subscription", address, "messages", q.depth, "queue", name)
+}
+
+// becomePlain makes a queue of a subscription that has no consumers.
+func (q *queue) becomePlain(d message.Destination) {
+	q.unbind()
+	q.unname()
+	q.subscription = nil
+	q.name(d)
+	q.save()
 }
 
 // endSubscription deletes a subscription, and counts what goes with it.

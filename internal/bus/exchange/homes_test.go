@@ -219,6 +219,37 @@ func TestAQueueFollowsItsHome(t *testing.T) {
 	})
 }
 
+func TestAConfiguredSubscriptionFollowsItsHome(t *testing.T) {
+	onBus(t, engine.Settings{Subscriptions: []engine.SubscriptionRule{{Name: "s", Topic: "t"}}}, func(b *bus) {
+		const address = "subscription:s"
+		c := b.main.client()
+		c.consume(from("Subscription.s"))
+		c.send(note("topic:t", 1))
+		c.expect(1)
+
+		b.settings.Engines = []engine.HomeRule{homes[0], {Name: "west", Queues: []string{"Subscription.s"}}}
+		require.NoError(t, b.main.Configure(b.settings))
+		c.send(note("topic:t", 2))
+		b.configure()
+		require.ErrorIs(t, c.take()[1].Err, engine.ErrWrongEngine)
+		c.send(note("topic:t", 3))
+		b.west.expectHeld(address, 1, 2, 3)
+		time.Sleep(time.Minute)
+		require.Empty(t, b.main.Queues())
+
+		b.west.down()
+		b.settings.Engines = homes
+		require.NoError(t, b.main.Configure(b.settings))
+		require.NoError(t, b.east.Configure(b.settings))
+		b.west.start()
+		b.main.expectHeld(address, 1, 2, 3)
+		b.west.client().send(note("topic:t", 4))
+		b.main.expectHeld(address, 1, 2, 3, 4)
+		time.Sleep(time.Minute)
+		require.Empty(t, b.west.Queues())
+	})
+}
+
 func TestARemovedEngineIsForgottenOnceItIsSilent(t *testing.T) {
 	onBus(t, engine.Settings{}, func(b *bus) {
 		b.west.client().consume(shared("s", "t", true))
