@@ -9,9 +9,10 @@ import (
 )
 
 const (
-	// largeBytes is the most that a connection holds in either direction without a
-	// claim on the broker's budget.
-	largeBytes = maxPooledBytes
+	// Without a claim on the broker's budget, a connection holds at most unclaimedBytes
+	// of unfinished messages, and sends none above largeBytes.
+	unclaimedBytes = 256 << 10
+	largeBytes     = maxPooledBytes
 	// leastProgressBytes is what a sender who keeps others waiting must add to its
 	// message within each stall time-out.
 	leastProgressBytes = 256 << 10
@@ -57,7 +58,7 @@ func (s *Socket) Assembling(bytes int) { s.large.assembling = bytes }
 // double, so it claims twice what they hold.
 func (s *Socket) awaitRoom(unused int) {
 	l := &s.large
-	if l.arrived = unused + l.assembling; l.arrived <= largeBytes || s.ended {
+	if l.arrived = unused + l.assembling; l.arrived <= unclaimedBytes || s.ended {
 		l.in.release()
 		return
 	}
