@@ -38,16 +38,20 @@ func TestOptionsAreChecked(t *testing.T) {
 	peers := []string{"127.0.0.1:1", "localhost:2", "[::1]:3"}
 	require.NoError(t, cluster.Options{Node: "n1", Listen: peers[0], Peers: peers}.Check())
 	require.NoError(t, cluster.Options{Node: "n1", Listen: "0.0.0.0:1", Peers: peers, Credentials: "bus.pem"}.Check())
+	require.NoError(t, cluster.Options{Node: "n1", URL: "tls://a:b@n1.example, localhost:1", SystemURL: "http://n1.example"}.Check())
 	for complaint, o := range map[string]cluster.Options{
-		"0.0.0.0:1 is not on loopback":    {Listen: "0.0.0.0:1", Peers: peers},
-		":1 is not on loopback":           {Listen: ":1", Peers: peers},
-		"n1.example:1 is not on loopback": {Listen: peers[0], Advertise: "n1.example:1", Peers: peers},
-		"run tidings bus credentials":     {Listen: peers[0], Peers: []string{peers[1], "n3.example:3"}},
-		`"n3" is not an address`:          {Listen: peers[0], Peers: []string{peers[1], "n3"}},
-		"at least three nodes":            {Listen: peers[0], Peers: peers[:1]},
-		"an address twice":                {Listen: peers[0], Peers: []string{peers[1], peers[1]}},
-		"cannot go with --bus":            {Listen: peers[0], URL: "nats://localhost"},
-		"set --nats-system":               {URL: "nats://localhost"},
+		"0.0.0.0:1 is not on loopback":                   {Listen: "0.0.0.0:1", Peers: peers},
+		":1 is not on loopback":                          {Listen: ":1", Peers: peers},
+		"n1.example:1 is not on loopback":                {Listen: peers[0], Advertise: "n1.example:1", Peers: peers},
+		"run tidings bus credentials":                    {Listen: peers[0], Peers: []string{peers[1], "n3.example:3"}},
+		`"n3" is not an address`:                         {Listen: peers[0], Peers: []string{peers[1], "n3"}},
+		"at least three nodes":                           {Listen: peers[0], Peers: peers[:1]},
+		"an address twice":                               {Listen: peers[0], Peers: []string{peers[1], peers[1]}},
+		"cannot go with --bus":                           {Listen: peers[0], URL: "nats://localhost"},
+		"set --nats-system":                              {URL: "nats://localhost"},
+		"n2.example is not on loopback, so it needs TLS": {URL: "tls://a:b@n1.example,a:b@n2.example", SystemURL: "localhost"},
+		"so it needs a login":                            {URL: "tls://n1.example", SystemURL: "localhost"},
+		"--nats-system: n1.example is not":               {URL: "localhost", SystemURL: "nats://a:b@n1.example"},
 	} {
 		o.Node = "n1"
 		require.ErrorContains(t, o.Check(), complaint)
@@ -63,6 +67,19 @@ func TestUnusableCredentialsAreNamed(t *testing.T) {
 }
 
 // The bus is halfway through a change of key, and one file was saved on Windows.
+func TestAnAuthorityAloneIsNoLoginToNATS(t *testing.T) {
+	t.Parallel()
+	authority, _, _ := bytes.Cut(newCredentials(t), []byte("-----BEGIN PRIVATE KEY"))
+	for complaint, content := range map[string][]byte{"it needs a login": authority, "neither a NATS user nor": []byte("hello")} {
+		o := cluster.Options{Node: "n1", URL: "tls://nats.invalid", SystemURL: "localhost", Credentials: save(t, content)}
+		require.ErrorContains(t, cluster.CheckLogin(o), complaint)
+	}
+	user := []byte("-----BEGIN NATS USER JWT-----\ntoken\n------END NATS USER JWT------\n")
+	for _, file := range []string{save(t, user, authority), save(t, newCredentials(t))} {
+		require.NoError(t, cluster.CheckLogin(cluster.Options{URL: "tls://nats.invalid", SystemURL: "localhost", Credentials: file}))
+	}
+}
+
 func TestOnlyHoldersOfTheCredentialsGetIn(t *testing.T) {
 	t.Parallel()
 	old, next, plan := newCredentials(t), newCredentials(t), clustertest.Plan(t, 3)

@@ -4,3 +4,9 @@ package cluster
 func (c *Cluster) ClientLogin() (url, user, password string) {
 	return c.embedded.server.Load().ClientURL(), busAccount, c.embedded.password
 }
+
+// CheckLogin reads the credentials for an external cluster, and connects to nothing.
+func CheckLogin(o Options) error {
+	_, err := o.loadLogin()
+	return err
+}

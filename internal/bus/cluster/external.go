@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/tidings-mq/tidings/internal/journal/jetstream"
@@ -17,11 +17,15 @@ var errUnsynced = errors.New("does not sync every write, so a power cut could lo
 	"set sync_interval: always in its jetstream block and restart it")
 
 func (c *Cluster) connectExternal(ctx context.Context) (err error) {
-	if err := c.connectBus(); err != nil {
+	login, err := c.options.loadLogin()
+	if err != nil {
 		return err
 	}
-	if url := c.options.SystemURL; !strings.HasPrefix(url, "http://") && !strings.HasPrefix(url, "https://") {
-		if c.system, err = c.connect(url, "system"); err != nil {
+	if err := c.connectBus(slices.Concat(login.transport, login.user)...); err != nil {
+		return err
+	}
+	if !c.options.monitored() {
+		if c.system, err = c.connect(c.options.SystemURL, "system", login.transport...); err != nil {
 			return fmt.Errorf("--nats-system: %w", err)
 		}
 	}

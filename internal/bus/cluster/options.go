@@ -24,7 +24,8 @@ type Options struct {
 	// by which they know it, if that differs. Peers may include the node itself.
 	Listen, Advertise string
 	Peers             []string
-	// Credentials is a file from [NewCredentials]. It is required off loopback.
+	// Credentials is a file from [NewCredentials]. It is required off loopback. For an
+	// external cluster it may hold a NATS creds file, certificates and a key.
 	Credentials string
 
 	// URL lists the servers of an external cluster. SystemURL reaches them as a user
@@ -47,13 +48,13 @@ func (o Options) Check() error {
 	switch {
 	case o.Node == "":
 		return errors.New("a node of a bus needs a name; set --node")
-	case o.URL != "" && (o.Listen != "" || len(o.Peers) > 0 || o.Credentials != ""):
-		return errors.New("--nats uses an external cluster, so it cannot go with --bus, --peers or --bus-credentials")
+	case o.URL != "" && (o.Listen != "" || len(o.Peers) > 0):
+		return errors.New("--nats uses an external cluster, so it cannot go with --bus or --peers")
 	case o.URL != "" && o.SystemURL == "":
 		return errors.New("NATS tells only its system account whether it syncs every write; set --nats-system to a URL " +
 			"with a user of that account, or to the monitoring addresses of all servers, such as http://nats1:8222,http://nats2:8222")
 	case o.URL != "":
-		return nil
+		return o.checkURLs(o.Credentials != "")
 	case len(o.Peers) < 2:
 		return fmt.Errorf("a bus needs at least three nodes, and --peers lists %d; list the --bus address of each", len(o.Peers))
 	case len(slices.Compact(slices.Sorted(slices.Values(o.Peers)))) < len(o.Peers):
