@@ -17,7 +17,11 @@ import (
 	"github.com/tidings-mq/tidings/internal/vfs"
 )
 
-const mainEngine = "main"
+const (
+	mainEngine = "main"
+	// begunFile, among a seed's files, shows that the engine's log may hold a part of it.
+	begunFile = "copy-begun"
+)
 
 // A seed is a local journal, from a restore or a lone broker, that becomes an engine's log.
 type seed struct {
@@ -75,6 +79,11 @@ func (s *seed) Pending() bool {
 }
 
 func (s *seed) Unwanted() error {
+	if _, err := os.Stat(filepath.Join(s.directory, begunFile)); err == nil {
+		return fmt.Errorf("the copy of %s into engine %s was interrupted; keep that directory, which may be the only whole copy; "+
+			"to begin again, stop all nodes, move bus out of each data directory (with --nats, delete the engine's stream), "+
+			"and start this node first", s.directory, s.engine)
+	}
 	return fmt.Errorf("%s holds a journal, but engine %s already has a log on this bus; to keep the bus's messages, move "+
 		"that directory away; to start from the journal, stop all nodes and empty the bus first", s.directory, s.engine)
 }
@@ -98,6 +107,9 @@ func (s *seed) Plant(ctx context.Context, into journal.Log) error {
 }
 
 func (s *seed) copy(ctx context.Context, into journal.Log) error {
+	if err := errors.Join(os.WriteFile(filepath.Join(s.directory, begunFile), nil, 0o600), vfs.OS.SyncDir(s.directory)); err != nil {
+		return err
+	}
 	log, err := disk.Open(vfs.OS, s.directory, disk.Options{Log: s.log})
 	if err != nil {
 		return err
