@@ -1,6 +1,7 @@
 package main
 
 import (
+	"net/url"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -108,6 +109,18 @@ func TestEveryNodeShowsAndMendsEveryEngine(t *testing.T) {
 		_, findings, _ := typeCommand(t, "", "doctor")
 		return strings.Contains(findings, "The node n1 is down")
 	})
+
+	bus.Nodes[1].Kill()
+	bus.Nodes[2].Await("no engine is active", func() bool {
+		now, err := api.Get[api.Bus](t.Context(), &api.Client{URL: "http://" + bus.Nodes[2].HTTP}, "/bus", url.Values{"replicas": {"false"}})
+		return err == nil && now.Engines[0].Node+now.Engines[1].Node == "" && strings.Contains(now.Problem, "majority")
+	})
+	code, findings, _ := typeCommand(t, "", "doctor")
+	assert.Equal(t, exitUnwell, code)
+	assert.Equal(t, 1, strings.Count(findings, "not-ready"), findings)
+	assert.Contains(t, findings, "The node n1 is down")
+	_, status, _ := typeCommand(t, "", "status")
+	assert.Contains(t, status, "main on no node")
 }
 
 // changeNamesakes needs engines that are new, so that both give out the same number.

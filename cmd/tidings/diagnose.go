@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -109,10 +110,20 @@ func newDoctorCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		findings = withoutRepeats(findings)
 		if err := o.print(findings, func(s *sheet) { s.findings(findings) }); err != nil || len(findings) == 0 {
 			return err
 		}
 		return exitError{fmt.Errorf("%s to look at", counted(len(findings), "finding")), exitUnwell}
+	})
+}
+
+// withoutRepeats drops what several engines have said alike, as of a node that is cut off.
+func withoutRepeats(findings []api.Finding) []api.Finding {
+	seen := map[api.Finding]bool{}
+	return slices.DeleteFunc(findings, func(f api.Finding) (repeat bool) {
+		repeat, seen[f] = seen[f], true
+		return repeat
 	})
 }
 

@@ -78,7 +78,7 @@ func showStatus(o *operator, before api.Overview) (_ api.Overview, err error) {
 
 func (s *sheet) status(now status, before api.Overview) {
 	s.row("Broker", fmt.Sprintf("Tidings %s, up %s", now.Version, now.Time.Sub(now.Started).Round(time.Second)))
-	s.field("Engine", when(now.Engine != "", now.Engine+" on "+now.Node+"; see tidings bus status"))
+	s.field("Engine", when(now.Engine != "", now.Engine+" on "+cmp.Or(now.Node, "no node")+"; see tidings bus status"))
 	s.row("Health", cmp.Or(now.Problem, "ready"))
 	s.field("Damage", now.Damage)
 	s.row("Clients", counted(now.Connections, "connection")+", "+counted(now.Consumers, "consumer"))

@@ -87,7 +87,7 @@ func (a *Admin) routes() http.Handler {
 	add(r, operation(post, "/explain", "explain", "Say where a message would go, without sending it"), call.explain)
 	add(r, operation(get, "/trace", "trace", "Say what became of a message"), call.trace)
 	add(r, operation(get, "/flow", "flow", "Get the graph of topics, routes and queues"), call.flow)
-	add(r, operation(get, "/findings", "listFindings", "List what looks wrong, each with its fix"), call.listFindings)
+	huma.Register(r, operation(get, "/findings", "listFindings", "List what looks wrong, each with its fix"), a.listFindings)
 	huma.Register(r, operation(get, "/bus", "getBus", "Describe the nodes, engines and replicas of the bus"), a.getBus)
 	huma.Register(r, operation(remove, "/bus/node", "removeNode", "Take a stopped node out of the bus for good"), a.removeNode)
 	huma.Register(r, backupOperation(), a.backup)

@@ -2,6 +2,8 @@ package admin
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -23,28 +25,51 @@ type findingsQuery struct {
 }
 
 // listFindings puts errors, where messages are being lost or refused, before warnings.
-func (c call) listFindings(in *findingsQuery) (api.Page[api.Finding], error) {
-	var findings []api.Finding
-	if problem := c.admin.ready(); problem != nil {
-		findings = append(findings, api.Finding{
-			Code: "not-ready", Severity: api.SeverityError, Problem: problem.Error(),
-			Fix: "If it is full, make room: `tidings status` lists the deepest queues. Sends work again without a restart.",
-		})
+// On a bus it answers also for an engine that is down.
+func (a *Admin) listFindings(ctx context.Context, in *findingsQuery) (*body[api.Page[api.Finding]], error) {
+	c, down := a.begin(ctx)
+	node := a.node.Load()
+	if down != nil && (node == nil || errors.Is(down, engine.ErrNotFound)) {
+		return nil, withStatus(down)
 	}
-	if err := c.Engine.Damage(); err != nil {
-		findings = append(findings, api.Finding{
-			Code: "damage", Severity: api.SeverityError, Problem: err.Error(),
-			Fix: "Stop the broker and run `tidings verify`; then salvage, or restore a backup.",
-		})
-	}
+	findings := c.unreadiness(down)
 	if c.engineName() == broker.MainEngine {
-		findings = append(findings, busFindings(describeBus(c.ctx, c.admin.node.Load(), true))...)
+		findings = append(findings, busFindings(describeBus(ctx, node, true))...)
 	}
-	queues, topics := c.queues(), c.topics()
-	findings = slices.Concat(findings, losses(topics), namesakes(queues, topics), unsharedInstances(queues), deadLetters(queues),
-		c.standstills(queues, time.Duration(in.IdleSeconds)*time.Second))
+	if down == nil {
+		queues, topics := c.queues(), c.topics()
+		findings = slices.Concat(findings, c.damage(), losses(topics), namesakes(queues, topics), unsharedInstances(queues),
+			deadLetters(queues), c.standstills(queues, time.Duration(in.IdleSeconds)*time.Second))
+	}
 	slices.SortStableFunc(findings, func(a, b api.Finding) int { return cmp.Compare(a.Severity, b.Severity) })
-	return pageOf(findings, in.Paging, func(f api.Finding) api.Finding { return f })
+	page, err := pageOf(findings, in.Paging, func(f api.Finding) api.Finding { return f })
+	if err != nil {
+		return nil, withStatus(err)
+	}
+	return &body[api.Page[api.Finding]]{page}, nil
+}
+
+// unreadiness leaves the problems of other engines to them.
+func (c call) unreadiness(down error) []api.Finding {
+	problem, fix := c.admin.ready(), "If it is full, make room: `tidings status` lists the deepest queues. Sends work again without a restart."
+	if node := c.admin.node.Load(); node != nil {
+		problem = cmp.Or(node.Problem(), node.Health(c.engineName()), down)
+		fix = "Start the nodes that `tidings bus status` shows as down. " + fix
+	}
+	if problem == nil {
+		return nil
+	}
+	return []api.Finding{{Code: "not-ready", Severity: api.SeverityError, Problem: problem.Error(), Fix: fix}}
+}
+
+func (c call) damage() []api.Finding {
+	err, fix := c.Engine.Damage(), "Stop the broker and run `tidings verify`; then salvage, or restore a backup."
+	if err == nil {
+		return nil
+	} else if c.engineName() != "" {
+		fix = "No replica that answered had it whole. Check the replicas in `tidings bus status`, and their disks; only a backup may still have it."
+	}
+	return []api.Finding{{Code: "damage", Severity: api.SeverityError, Problem: err.Error(), Fix: fix}}
 }
 
 func count[N int | uint64](n N, noun string) string { return english.Plural(int(n), noun, "") }

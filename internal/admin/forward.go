@@ -70,7 +70,8 @@ func (f forwarder) refuse(w http.ResponseWriter, r *http.Request, cause error) {
 }
 
 func (f forwarder) ask(node *bus.Node, name string, w http.ResponseWriter, r *http.Request) {
-	if host, _ := node.Locate(name); host == "" && r.URL.Path == api.Root+"/overview" { // which says why, without waiting
+	saysWhy := r.URL.Path == api.Root+"/overview" || r.URL.Path == api.Root+"/findings"
+	if host, _ := node.Locate(name); host == "" && saysWhy {
 		f.local.ServeHTTP(w, about(r, subject{name, cmp.Or(node.Problem(), node.Health(name))}))
 		return
 	}

@@ -21,7 +21,7 @@ func (a *Admin) survey(c call, down error) api.Overview {
 		o.Node, o.Engine, o.Engines = node.Name(), c.engineName(), node.Engines()
 	}
 	if down != nil {
-		o.Problem = down.Error()
+		o.Node, o.Problem = "", down.Error()
 		return o
 	}
 	o.Problem = problemOf(a.ready())

@@ -27,7 +27,7 @@ type Overview struct {
 
 	Engines []string `json:"engines,omitempty" doc:"All engines of the bus. A lone broker has none of these three."`
 	Engine  string   `json:"engine,omitempty" doc:"The engine that the figures are of."`
-	Node    string   `json:"node,omitempty" doc:"The node that answered: the engine's, while it is active."`
+	Node    string   `json:"node,omitempty" doc:"The engine's node, while it is active."`
 
 	Connections      int `json:"connections"`
 	Consumers        int `json:"consumers"`

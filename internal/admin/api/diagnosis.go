@@ -86,7 +86,7 @@ const (
 
 // A Finding is something that an operator should look at.
 type Finding struct {
-	Code     string `json:"code"              enum:"not-ready,damage,lost-events,resubscribe-gaps,unshared-instances,abandoned-subscription,dead-letters,paused"`
+	Code     string `json:"code"              enum:"not-ready,damage,lost-events,resubscribe-gaps,unshared-instances,abandoned-subscription,dead-letters,paused,queue-or-topic,node-down,nodes-differ,replica-damaged"`
 	Severity string `json:"severity"          enum:"error,warning"`
 	Address  string `json:"address,omitempty"`
 	Problem  string `json:"problem"`

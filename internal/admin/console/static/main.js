@@ -73,7 +73,7 @@ async function read(shown) {
   byID("bus").hidden = !engine;
   update(byID("broker"),
     problem ? badge("Not ready", "error") : badge("Ready", "good"),
-    [engine && `Engine ${engine} on ${node}`, `Up ${age(started)}`, user && `Logged in as ${user}`, `Version ${version}`]
+    [engine && `Engine ${engine} on ${node ?? "no node"}`, `Up ${age(started)}`, user && `Logged in as ${user}`, `Version ${version}`]
       .map((line) => line && html("small", {}, line)));
   await shown.refresh?.();
   return problem ?? damage;
