@@ -66,6 +66,10 @@ func (c *Config) Warnings() []*Problem {
 			r.addf(key("factories").child(name).child("target"),
 				"connections attach to the engine %s, where they cannot use durable or shared subscriptions, whose home is %s; "+
 					"remove target.engine, or make it the same as subscription-home", target, f.SubscriptionHome)
+		} else if f.SubscriptionHome != "" && f.target().Preferred {
+			r.addf(key("factories").child(name).child("target"),
+				"while the engine %s is down, connections fall back to another, where they cannot use durable or shared subscriptions; "+
+					"remove target.significance, or give the producers a factory of their own", target)
 		}
 	}
 	return r.problems

@@ -62,6 +62,7 @@ func TestTargetDefaultsToTheHomeAndAnotherIsWarnedOf(t *testing.T) {
 		targets = append(targets, f.Target)
 	}
 	assert.Equal(t, []broker.Target{{Engine: "main"}, {Engine: "east"}, {Engine: "east", Preferred: true}, {Engine: "west"}}, targets)
-	require.Len(t, c.Warnings(), 1)
-	assert.ErrorContains(t, c.Warnings()[0], "bus.yaml:6: factories.d.target: connections attach to the engine west")
+	require.Len(t, c.Warnings(), 2)
+	assert.ErrorContains(t, c.Warnings()[0], "bus.yaml:5: factories.c.target: while the engine east is down")
+	assert.ErrorContains(t, c.Warnings()[1], "bus.yaml:6: factories.d.target: connections attach to the engine west")
 }
