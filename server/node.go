@@ -21,7 +21,7 @@ func clusterOptions(c *Config) cluster.Options {
 	return cluster.Options{
 		Node: c.Bus.Node, Data: c.DataDirectory(),
 		Listen: c.Bus.Listen, Advertise: c.Bus.Advertise, Peers: c.Bus.Peers, Credentials: c.Bus.Credentials,
-		URL: c.Bus.NATS, SystemURL: c.Bus.NATSSystem,
+		URL: c.Bus.NATS, SystemURL: c.Bus.NATSSystem, HasUsers: len(c.Users) > 0,
 		StoreBytes: int64(c.Limits.Store), ScratchBytes: int64(c.Limits.Scratch), MinFreeBytes: int64(c.Limits.FreeDisk),
 	}
 }

@@ -30,10 +30,14 @@ func TestCredentialsArePrivateAndNeverReplaced(t *testing.T) {
 	assert.NotEqual(t, outputOf(t, "", "bus", "credentials", "-"), outputOf(t, "", "bus", "credentials", "-"))
 }
 
-func TestNodeBeyondLoopbackNeedsCredentials(t *testing.T) {
+func TestNodeBeyondLoopbackOrWithUsersNeedsCredentials(t *testing.T) {
 	code, _, stderr := typeCommand(t, "", "check", "--node", "n1", "--bus", "0.0.0.0:6222", "--peers", "n2:6222,n3:6222", writeTemporary(t, ""))
 	assert.Equal(t, exitFailure, code)
 	assert.Contains(t, stderr, "tidings bus credentials")
+
+	_, _, stderr = typeCommand(t, "", "check", "--node", "n1", "--bus", "localhost:1", "--peers", "localhost:2,localhost:3",
+		writeTemporary(t, "users: {a: {password-hash: $2a$10$abcdefghijklmnopqrstuuabcdefghijklmnopqrstuvwxyz01234}}"))
+	assert.Contains(t, stderr, "bypass them; run tidings bus credentials")
 }
 
 // It follows docs/bus-operations.md, and reads the messages from nodes that never saw the backup.

@@ -27,6 +27,8 @@ type Options struct {
 	// Credentials is a file from [NewCredentials]. It is required off loopback. For an
 	// external cluster it may hold a NATS creds file, certificates and a key.
 	Credentials string
+	// HasUsers makes Credentials required on loopback too.
+	HasUsers bool
 
 	// URL lists the servers of an external cluster. SystemURL reaches them as a user
 	// of the system account, or lists their HTTP monitoring addresses.
@@ -66,12 +68,16 @@ func (o Options) Check() error {
 			return err
 		}
 		if o.Credentials == "" && !isLoopback(host) {
-			return fmt.Errorf("%s is not on loopback, so traffic between nodes needs TLS and a credential; "+
-				"run tidings bus credentials bus.pem, copy that file to every node, and set --bus-credentials", address)
+			return fmt.Errorf("%s is not on loopback, so traffic between nodes needs TLS and a credential; %s", address, makeCredentials)
 		}
+	}
+	if o.Credentials == "" && o.HasUsers {
+		return errors.New("the broker has users, yet any process on this machine could join the bus and bypass them; " + makeCredentials)
 	}
 	return nil
 }
+
+const makeCredentials = "run tidings bus credentials bus.pem, copy that file to every node, and set --bus-credentials"
 
 func splitAddress(address string) (host string, port int, err error) {
 	host, text, err := net.SplitHostPort(address)
