@@ -128,6 +128,6 @@ func newBusRemoveCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return o.print(bus, func(s *sheet) { s.line("removed %s; tidings bus status shows its replicas being rebuilt", nodes[0]) })
+		return o.print(bus, func(s *sheet) { s.line("removed %s; tidings bus status shows any replicas being rebuilt", nodes[0]) })
 	})
 }

@@ -175,8 +175,15 @@ func (n *Node) Replication(ctx context.Context) (cluster.Status, error) { return
 
 // Remove takes a stopped node out of the bus for good.
 func (n *Node) Remove(ctx context.Context, node string) error {
-	if err := n.cluster.Remove(ctx, node); err != nil {
+	var err error
+	if n.Embedded() {
+		err = n.cluster.Remove(ctx, node)
+	} else {
+		err = n.checkRetired(node) // It has no replicas, and need only be forgotten.
+	}
+	if err != nil {
 		return err
 	}
+	n.forget(node)
 	return n.nats.Publish(removalSubject, []byte(node))
 }

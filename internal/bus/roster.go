@@ -3,6 +3,7 @@ package bus
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -128,6 +129,18 @@ func (r *roster) note(report Report) (newcomer bool) {
 		r.changed = make(chan struct{})
 	}
 	return newcomer
+}
+
+func (r *roster) checkRetired(node string) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch m, known := r.members[node]; {
+	case !known:
+		return fmt.Errorf("remove node %s: this node knows of no such node; ask one that lists it", node)
+	case m.Present():
+		return fmt.Errorf("remove node %s: it is running; stop it first", node)
+	}
+	return nil
 }
 
 func (r *roster) forget(node string) {

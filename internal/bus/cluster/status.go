@@ -121,7 +121,7 @@ const removeTimeout = 10 * time.Second
 // other nodes. It refuses while that could cost a log a copy that it needs.
 func (c *Cluster) Remove(ctx context.Context, node string) error {
 	if c.embedded == nil {
-		return errors.New("this bus runs on an external NATS cluster, where a node holds no data; just stop it")
+		return errors.New("the servers of an external NATS cluster are not the bus's to remove")
 	}
 	ctx, cancel := context.WithTimeout(ctx, removeTimeout)
 	defer cancel()
