@@ -18,12 +18,16 @@ import (
 	"github.com/tidings-mq/tidings/internal/testrig"
 )
 
-// startBus runs real processes, which the race detector would not see into.
-func startBus(t *testing.T, yaml string) *testrig.Bus {
+// runsBrokers marks a test of real processes, which the race detector would not see into.
+func runsBrokers(t *testing.T) {
 	if testing.Short() {
-		t.Skip("starts three brokers")
+		t.Skip("starts a bus")
 	}
 	t.Parallel()
+}
+
+func startBus(t *testing.T, yaml string) *testrig.Bus {
+	runsBrokers(t)
 	return testrig.StartBus(t, yaml, testrig.BusOptions{})
 }
 
