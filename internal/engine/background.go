@@ -2,12 +2,7 @@ package engine
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"time"
-
-	"github.com/tidings-mq/tidings/internal/journal"
-	"github.com/tidings-mq/tidings/internal/message"
 )
 
 // A timer calls fire, under the engine's lock, once its time has come.
@@ -118,34 +113,4 @@ func (e *Engine) doChores(ctx context.Context) {
 		case <-e.choreAdded:
 		}
 	}
-}
-
-// withBody reads the message of a flight as a chore, and then calls use under the
-// lock. If the message cannot be read, the flight just ends.
-func (e *Engine) withBody(f flight, use func(*message.Message)) {
-	e.later(func() {
-		m, err := e.journal.Read(f.id())
-		e.lock()
-		defer e.unlock()
-		if err != nil {
-			f.abandon(err)
-			return
-		}
-		use(m)
-	})
-}
-
-// abandon takes an unreadable message out of circulation. It stays in the journal,
-// so that it comes back if the store is repaired.
-func (f flight) abandon(cause error) {
-	q, e := f.queue, f.queue.engine
-	if !errors.Is(cause, journal.ErrGone) {
-		e.damage = fmt.Errorf("a message in %s cannot be read: %w", q, cause)
-		e.log.Error("message withheld, as it cannot be read", "queue", q.String(), "error", cause)
-	}
-	if !f.is(durable) {
-		e.journal.Release(f.id())
-	}
-	q.depth--
-	f.land()
 }

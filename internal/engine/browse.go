@@ -35,10 +35,7 @@ func (k *Consumer) browse() {
 	q := b.queues[0]
 	keys := q.waiting(nil, b.cursor, int(min(k.limit-k.tag, batchSize/2)+batchSize/8))
 	b.busy = true
-	e.later(func() {
-		matches, _ := e.selectKeys(keys, k.filter) // a browser changes nothing, so consumers report damage
-		e.lock()
-		defer e.unlock()
+	e.selectLater(keys, k.filter, func(matches []uint64, _ []item[error]) { // a browser changes nothing, so consumers report damage
 		b.busy, b.cursor = false, keys[len(keys)-1]+1
 		for _, key := range matches {
 			if !k.ready() {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidings-mq/tidings/internal/selector"
@@ -25,6 +26,8 @@ type Consumer struct {
 	flights lane[flight]
 	// tag is that of the last delivery, and limit the last that credit allows.
 	tag, limit uint64
+	// voided is the last tag that was postponed. [Conn.Load] reads it without the lock.
+	voided atomic.Uint64
 	// drained is set from the end of a drain until new credit.
 	draining, drained bool
 	closed            bool
@@ -114,7 +117,7 @@ func (k *Consumer) expectsMore() bool {
 		return !k.browser.ended
 	}
 	return k.conn.congested || slices.ContainsFunc(k.seats, func(s *seat) bool {
-		return s.view.scanning || s.queue.horizon.reached || s.queue.process != nil && s.queue.process.loading > 0
+		return s.view.scanning || s.queue.horizon.reached || s.queue.stalled || s.queue.process != nil && s.queue.process.loading > 0
 	})
 }
 

@@ -152,7 +152,8 @@ func (q *queue) flowing() bool {
 
 // heldUp reports whether deliveries wait for work of the engine's own.
 func (q *queue) heldUp() bool {
-	return q.horizon.reached || q.reroute != nil || q.returned.size > 0 || q.process != nil && q.process.regrouping != nil
+	return q.horizon.reached || q.stalled || q.reroute != nil || q.returned.size > 0 ||
+		q.process != nil && q.process.regrouping != nil
 }
 
 // next returns the key of the best message that the seat may take.

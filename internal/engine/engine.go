@@ -69,6 +69,8 @@ type Engine struct {
 	tidyTimer    timer
 	// expiringSince is the steady time since when this engine has had a subscription expiry.
 	expiringSince int64
+	// quietUntil is the steady time before which no further failed read is logged.
+	quietUntil int64
 
 	// Scratch space for routing a message.
 	walk    walk

@@ -94,11 +94,17 @@ func (c *Conn) Size(ev *Event) int {
 	return c.engine.journal.Size(journal.ID(ev.MessageID))
 }
 
+var errPostponed = Refuse(ErrNotFound, "the message has gone back to its queue")
+
 // Load returns the message of a delivery, reading the disk if it must. After an
 // error the delivery is void, and the gateway skips it.
 func (c *Conn) Load(ev *Event) (*message.Message, error) {
 	e := c.engine
+	if ev.Tag <= ev.Consumer.voided.Load() {
+		return nil, errPostponed
+	}
 	m, err := e.journal.Read(journal.ID(ev.MessageID))
+	passing := isPassing(err)
 	if err == nil && ev.extra != nil {
 		m, err = m.Amend(&message.Amendment{Envelope: m.Envelope, Set: ev.extra, Reissue: true})
 	}
@@ -107,6 +113,10 @@ func (c *Conn) Load(ev *Event) (*message.Message, error) {
 	}
 	e.lock()
 	defer e.unlock()
+	if passing {
+		ev.Consumer.postpone(ev.Tag, err)
+		return nil, errPostponed
+	}
 	if f, ok := ev.Consumer.flights.remove(ev.Tag); ok {
 		f.abandon(err)
 	}

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-
-	"github.com/tidings-mq/tidings/internal/journal"
 )
 
 // A letter ends with the message that reaches either bound.
@@ -129,12 +127,12 @@ func (e *Engine) sendLetter(ctx context.Context, p *peer, d *draft, call func([]
 	w := d.writeHead()
 	for _, it := range d.parcels {
 		m, err := e.journal.Read(it.value.id())
-		if _, damaged := errors.AsType[*journal.DamageError](err); damaged || errors.Is(err, journal.ErrGone) {
-			e.abandonParcel(p, it, err)
-			continue
+		if isPassing(err) {
+			return nil, fmt.Errorf("read a message for it: %w", err)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("read a message for it: %w", err)
+			e.abandonParcel(p, it, err)
+			continue
 		}
 		if w = writeEnclosure(w, it.key, it.value.queue.outbox, m); len(w) >= maxLetterBytes {
 			break

@@ -97,7 +97,9 @@ func (p *picker) each(ctx context.Context, visit func(candidate) bool) error {
 			}
 			if p.needsBody {
 				var err error
-				if c.message, err = p.queue.engine.journal.Read(c.id()); err != nil || !p.selector.Matches(c.message) {
+				if c.message, err = p.queue.engine.journal.Read(c.id()); isPassing(err) {
+					return err
+				} else if err != nil || !p.selector.Matches(c.message) {
 					continue
 				}
 			}

@@ -193,10 +193,7 @@ func (p *process) body(f *flight) *message.Message {
 	}
 	key, resume := f.key, f.park()
 	p.loading++
-	e.later(func() {
-		m, err := e.journal.Read(id)
-		e.lock()
-		defer e.unlock()
+	e.readLater(id, func(m *message.Message, err error) {
 		p.loading--
 		if err == nil {
 			p.bodies[id] = m

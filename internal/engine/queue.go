@@ -25,7 +25,9 @@ type queue struct {
 	durable     bool
 	deleted     bool
 	paused      bool
-	policy      QueuePolicy
+	// stalled is set for a while after a delivery could not be read.
+	stalled bool
+	policy  QueuePolicy
 
 	// At most one of these says what else the queue is.
 	subscription *subscription

@@ -47,10 +47,11 @@ func (p *process) regroupBatch(pass *regrouping) {
 		p.endRegrouping()
 		return
 	}
-	pass.from = keys[len(keys)-1] + 1
 	e.later(func() {
 		for _, key := range keys {
-			p.regroupStored(key)
+			if !p.regroupStored(pass, key) {
+				return
+			}
 		}
 		e.lock()
 		defer e.unlock()
@@ -71,17 +72,22 @@ func (p *process) inheritedFrom(key uint64) (keys []uint64) {
 }
 
 // regroupStored reads a message without the lock, and moves it to its key's group.
-func (p *process) regroupStored(key uint64) {
+// It reports whether the batch goes on.
+func (p *process) regroupStored(pass *regrouping, key uint64) bool {
 	e := p.queue.engine
 	m, err := e.journal.Read(idOf(key))
 	e.lock()
 	defer e.unlock()
-	if err != nil || p.timeouts[idOf(key)] != nil {
-		return
+	if isPassing(err) {
+		e.rereadLater(err, func() { p.regroupBatch(pass) })
+		return false
 	}
-	if f, ok := p.queue.take(key); ok {
-		f.regroup(p.groupOf(m))
+	if pass.from = key + 1; err == nil && p.timeouts[idOf(key)] == nil {
+		if f, ok := p.queue.take(key); ok {
+			f.regroup(p.groupOf(m))
+		}
 	}
+	return true
 }
 
 // regroup puts back, in another group, a message that came before its process had

@@ -146,7 +146,9 @@ func (q *queue) rerouteBatch(pass *reroute) {
 	default:
 		e.later(func() {
 			for _, p := range batch {
-				q.rerouteStored(pass, p)
+				if !q.rerouteStored(pass, p) {
+					return
+				}
 				e.journal.Throttle()
 			}
 			e.lock()
@@ -171,13 +173,18 @@ func (q *queue) mustAwaitSync(batch []placement) bool {
 }
 
 // rerouteStored reads a message of the backlog, without the lock, and reroutes it.
-func (q *queue) rerouteStored(pass *reroute, p placement) {
+// It reports whether the batch goes on.
+func (q *queue) rerouteStored(pass *reroute, p placement) bool {
 	e := q.engine
 	m, err := e.journal.Read(p.id())
 	e.lock()
 	defer e.unlock()
 	if q.reroute != pass {
-		return
+		return false
+	}
+	if isPassing(err) {
+		e.rereadLater(err, func() { q.rerouteBatch(pass) })
+		return false
 	}
 	f, ok := q.take(p.key)
 	if !ok {
@@ -197,6 +204,7 @@ func (q *queue) rerouteStored(pass *reroute, p placement) {
 		f.putBack(p.due)
 	}
 	q.save()
+	return true
 }
 
 // rerouteOne sends a message of the backlog on, and reports whether it leaves.

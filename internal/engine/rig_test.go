@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"errors"
 	"log/slog"
 	"math/rand/v2"
 	"strconv"
@@ -101,6 +102,9 @@ func (r *rig) collect() (busy bool) {
 			switch ev.Kind {
 			case Delivered:
 				m, err := c.Load(&ev)
+				if errors.Is(err, errPostponed) {
+					continue
+				}
 				require.NoError(r, err)
 				r.inboxes[ev.Consumer] = append(r.inboxes[ev.Consumer], delivery{ev, m})
 			case ConsumerClosed:

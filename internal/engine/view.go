@@ -188,11 +188,7 @@ func (q *queue) scan(v *view) {
 			break
 		}
 	}
-	e := q.engine
-	e.later(func() {
-		matches, unreadable := e.selectKeys(keys, v.selector)
-		e.lock()
-		defer e.unlock()
+	q.engine.selectLater(keys, v.selector, func(matches []uint64, unreadable []item[error]) {
 		for _, key := range keys {
 			v.unchecked.remove(key)
 		}
@@ -209,17 +205,34 @@ func (q *queue) scan(v *view) {
 	})
 }
 
-// selectKeys returns the keys whose messages match. It runs without the lock.
-func (e *Engine) selectKeys(keys []uint64, s *selector.Selector) (matches []uint64, unreadable []item[error]) {
+// selectLater finds, as a chore, the keys whose messages match, and those whose messages
+// are damaged or gone. It then calls use under the lock.
+func (e *Engine) selectLater(keys []uint64, s *selector.Selector, use func(matches []uint64, unreadable []item[error])) {
+	e.later(func() {
+		matches, unreadable, err := e.selectKeys(keys, s)
+		e.lock()
+		defer e.unlock()
+		if err != nil {
+			e.rereadLater(err, func() { e.selectLater(keys, s, use) })
+			return
+		}
+		use(matches, unreadable)
+	})
+}
+
+func (e *Engine) selectKeys(keys []uint64, s *selector.Selector) (matches []uint64, unreadable []item[error], _ error) {
 	if s == nil {
-		return keys, nil
+		return keys, nil, nil
 	}
 	for _, key := range keys {
-		if m, err := e.journal.Read(idOf(key)); err != nil {
+		switch m, err := e.journal.Read(idOf(key)); {
+		case isPassing(err):
+			return nil, nil, err
+		case err != nil:
 			unreadable = append(unreadable, item[error]{err, key})
-		} else if s.Matches(m) {
+		case s.Matches(m):
 			matches = append(matches, key)
 		}
 	}
-	return matches, unreadable
+	return matches, unreadable, nil
 }
