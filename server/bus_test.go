@@ -47,8 +47,10 @@ type stompClient struct {
 	frames *bufio.Reader
 }
 
-func dialSTOMP(t *testing.T, node *testrig.Broker) *stompClient {
-	conn, err := net.Dial("tcp", node.STOMP)
+func dialSTOMP(t *testing.T, node *testrig.Broker) *stompClient { return dialSTOMPAt(t, node.STOMP) }
+
+func dialSTOMPAt(t *testing.T, address string) *stompClient {
+	conn, err := net.Dial("tcp", address)
 	require.NoError(t, err)
 	t.Cleanup(func() { conn.Close() })
 	require.NoError(t, conn.SetDeadline(time.Now().Add(patience)))

@@ -16,3 +16,6 @@ func LocalConfig(data string) *Config {
 	}
 	return c
 }
+
+// WithOpenFiles stands in for the system's limit on descriptors.
+func WithOpenFiles(limit int) Options { return Options{openFiles: limit} }

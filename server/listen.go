@@ -52,13 +52,19 @@ func (s *Server) FactoryAddress(factory, protocol string) string {
 
 // bind opens the listeners, which close when ctx ends.
 func (s *Server) bind(ctx context.Context, wanted []config.Listener) error {
+	webs := 0
+	for _, l := range wanted {
+		if l.Protocol == HTTP {
+			webs++
+		}
+	}
 	for _, l := range wanted {
 		socket, err := new(net.ListenConfig).Listen(ctx, "tcp", l.Address)
 		if err != nil {
 			return fmt.Errorf("the %s listener: %w; choose another address, or off", l.Protocol, err)
 		}
 		if l.Protocol == HTTP { // the broker counts the other protocols' sockets
-			socket = netutil.LimitListener(socket, s.broker.Limits().Connections)
+			socket = netutil.LimitListener(socket, min(s.broker.Limits().Connections, max(s.budget.http/webs, 1)))
 		}
 		if l.TLS {
 			socket = tls.NewListener(socket, s.secrets.listenerConfig())
@@ -78,14 +84,16 @@ func (s *Server) bind(ctx context.Context, wanted []config.Listener) error {
 }
 
 func (s *Server) serveMessaging() {
+	places := make(chan struct{}, s.budget.messaging)
 	for _, l := range s.listeners {
 		if l.Protocol != HTTP {
-			s.running.Go(func() { s.accept(l) })
+			s.running.Go(func() { s.accept(l, places) })
 		}
 	}
 }
 
-func (s *Server) accept(l *listener) {
+// accept waits for one of the places before it takes a further socket.
+func (s *Server) accept(l *listener, places chan struct{}) {
 	for {
 		conn, err := l.socket.Accept()
 		switch {
@@ -95,7 +103,11 @@ func (s *Server) accept(l *listener) {
 			s.log.Error("cannot accept clients; check the limit on open files", "protocol", l.Protocol, "cause", err)
 			time.Sleep(acceptRetryDelay)
 		default:
-			go s.serveClient(conn, l.Listener.Listener)
+			places <- struct{}{}
+			go func() {
+				s.serveClient(conn, l.Listener.Listener)
+				<-places
+			}()
 		}
 	}
 }

@@ -46,7 +46,8 @@ type Options struct {
 	// Profiling serves Go's profiles to administrators at /debug/pprof/.
 	Profiling bool
 
-	openLog logOpener // nil for files in the data directory
+	openLog   logOpener // nil for files in the data directory
+	openFiles int       // zero for the system's limit
 }
 
 // A Server is a running broker. Its methods are goroutine-safe.
@@ -63,6 +64,7 @@ type Server struct {
 	node      *bus.Node   // nil for a lone broker
 	serving   atomic.Bool // set once node is final
 	clients   crowd
+	budget    socketBudget
 	failed    chan error
 
 	reloading        sync.RWMutex    // keeps a reload from missing an engine that is being opened
@@ -100,7 +102,8 @@ func Start(c *Config, o Options) (*Server, error) {
 		s.options.openLog = diskLog(vfs.OS)
 	}
 	s.config.Store(c)
-	s.broker = broker.New(nil, c.Broker(), s.log)
+	s.budget = newSocketBudget(cmp.Or(o.openFiles, vfs.MaxOpenFiles()))
+	s.broker = broker.New(nil, s.brokerSettings(c), s.log)
 	s.admin = admin.New(Version(), s.broker, s.currentStore, s.Ready)
 
 	s.ctx, s.stop = context.WithCancel(context.Background())
@@ -214,7 +217,7 @@ func (s *Server) Reload(c *Config) error {
 			}
 		}
 	}
-	s.broker.Configure(c.Broker())
+	s.broker.Configure(s.brokerSettings(c))
 	if s.node != nil {
 		s.node.Configure(busSettings(c))
 		s.standByForAll(s.ctx, c)

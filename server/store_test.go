@@ -4,6 +4,8 @@ import (
 	"errors"
 	"net/http"
 	"strings"
+	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -56,4 +58,38 @@ func TestFullStoreIsNotReadyUntilDrained(t *testing.T) {
 	receive(t, conn, "orders", stored...)
 	require.Eventually(t, func() bool { return b.Server().Ready() == nil }, patience, time.Millisecond)
 	assert.NoError(t, send(t, conn, "orders", text))
+}
+
+const stompLogin = "CONNECT\naccept-version:1.2\n\n"
+
+func TestSocketsLeaveDescriptorsForTheStore(t *testing.T) {
+	s, err := server.Start(server.LocalConfig(t.TempDir()), server.WithOpenFiles(72))
+	require.NoError(t, err)
+	defer s.Close()
+	for range 5 {
+		require.Contains(t, dialSTOMPAt(t, s.Address(server.STOMP)).ask(stompLogin), "CONNECTED")
+	}
+	assert.Contains(t, dialSTOMPAt(t, s.Address(server.STOMP)).ask(stompLogin), "limit on open files")
+}
+
+func TestAConsumerOutlastsAFailedRead(t *testing.T) {
+	t.Parallel()
+	files := simfs.New()
+	s, err := server.Start(server.LocalConfig("data"), server.OnFiles(files))
+	require.NoError(t, err)
+	conn := dial(t, tidings.Dialer{}, "amqp://"+s.Address(server.AMQP))
+	require.NoError(t, errors.Join(send(t, conn, "orders", "one"), send(t, conn, "orders", "two"), conn.Close(), s.Close()))
+
+	s, err = server.Start(server.LocalConfig("data"), server.OnFiles(files))
+	require.NoError(t, err)
+	defer s.Close()
+	var failed atomic.Bool
+	files.Inject(func(op simfs.Op, _ string) error {
+		if op == simfs.Read && !failed.Swap(true) {
+			return syscall.EMFILE
+		}
+		return nil
+	})
+	receive(t, dial(t, tidings.Dialer{}, "amqp://"+s.Address(server.AMQP)), "orders", "one", "two")
+	assert.True(t, failed.Load())
 }

@@ -122,7 +122,8 @@ func (v *Visitor) Connect(ctx context.Context, login Login) (*engine.Conn, Relay
 }
 
 func (v *Visitor) refuseSurplus() error {
-	err := engine.Refuse(engine.ErrLimit, "the broker has its limit of %d connections; close some or raise limits.connections",
+	err := engine.Refuse(engine.ErrLimit, "the broker has its limit of %d connections; "+
+		"close some, or raise limits.connections and, to twice that, the limit on open files",
 		v.broker.Limits().Connections)
 	v.Report(slog.LevelWarn, "connection refused", err)
 	return err

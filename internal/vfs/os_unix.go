@@ -5,6 +5,7 @@ package vfs
 import (
 	"errors"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 
@@ -28,6 +29,15 @@ func (osFS) Space(dir string) (Space, error) {
 		return Space{}, &fs.PathError{Op: "statfs", Path: dir, Err: err}
 	}
 	return Space{TotalBytes: product(stat.Blocks, stat.Bsize), FreeBytes: product(stat.Bavail, stat.Bsize)}, nil
+}
+
+// MaxOpenFiles returns how many descriptors the process may have, sockets included.
+func MaxOpenFiles() int {
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil {
+		return math.MaxInt32
+	}
+	return int(min(limit.Cur, math.MaxInt32))
 }
 
 // product multiplies fields whose types differ from one system to the next.

@@ -2,6 +2,7 @@ package vfs
 
 import (
 	"io/fs"
+	"math"
 
 	"golang.org/x/sys/windows"
 )
@@ -23,3 +24,6 @@ func (osFS) Space(dir string) (Space, error) {
 	}
 	return Space{TotalBytes: int64(total), FreeBytes: int64(free)}, nil
 }
+
+// MaxOpenFiles is as good as unlimited.
+func MaxOpenFiles() int { return math.MaxInt32 }
