@@ -16,6 +16,8 @@ import (
 
 	"github.com/tidings-mq/tidings"
 	"github.com/tidings-mq/tidings/internal/clienttest"
+	"github.com/tidings-mq/tidings/internal/journal/disk"
+	"github.com/tidings-mq/tidings/internal/vfs"
 	"github.com/tidings-mq/tidings/tidingstest"
 )
 
@@ -105,4 +107,20 @@ func TestSalvageSavesWhatIsSoundAndNamesTheRest(t *testing.T) {
 	_, shown, _ = typeCommand(t, "", "verify", "--data", broker.Data, "--salvage", saved)
 	assert.Contains(t, shown, "lost: 1 message of queue:q")
 	assert.Equal(t, []string{"first", "last"}, serveData(t, saved).Waiting(tidings.Queue("q")))
+}
+
+func TestVerifyReportsAWriteThatAStartWouldTrim(t *testing.T) {
+	data := t.TempDir()
+	log, err := disk.Open(vfs.OS, data, disk.Options{})
+	require.NoError(t, err)
+	defer log.Close()
+	_, err = log.Append([][]byte{[]byte("whole")})
+	require.NoError(t, err)
+	killed := t.TempDir()
+	for _, name := range []string{"manifest", "0000000001.segment"} {
+		stored, err := os.ReadFile(filepath.Join(data, name))
+		require.NoError(t, err)
+		require.NoError(t, os.WriteFile(filepath.Join(killed, name), bytes.ReplaceAll(stored, []byte("whole"), []byte("who\x00\x00")), 0o600))
+	}
+	assert.Contains(t, outputOf(t, "", "verify", "--data", killed), "0000000001.segment at offset 0, is incomplete")
 }

@@ -19,6 +19,8 @@ type verification struct {
 	Sound    bool     `json:"sound"`
 	Messages int      `json:"messages"`
 	Damage   []string `json:"damage,omitempty"`
+	// Torn describes a last write that a start or a salvage leaves out.
+	Torn string `json:"torn,omitempty"`
 	// Lost counts messages by the address of their queue, or its number if that is unknown.
 	Lost         map[string]int `json:"lost,omitempty"`
 	Uncertain    bool           `json:"uncertain,omitempty"`
@@ -48,6 +50,7 @@ func newVerifyCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		v.Torn = log.Torn()
 		if err := p.print(v, func(s *sheet) { s.verification(v) }); err != nil || v.Sound {
 			return err
 		}
@@ -121,6 +124,9 @@ func (s *sheet) verification(v verification) {
 	}
 	for _, address := range slices.Sorted(maps.Keys(v.Lost)) {
 		s.line("lost: %s of %s", counted(v.Lost[address], "message"), address)
+	}
+	if v.Torn != "" {
+		s.line("trimmed by a start or a salvage: %s", v.Torn)
 	}
 	if v.Uncertain {
 		s.line("Commits are damaged too: more messages may be missing, and consumed ones may be back.")

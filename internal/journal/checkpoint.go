@@ -142,5 +142,6 @@ func (j *Journal) mark(root Position) error {
 	if err := j.failure(); err != nil {
 		return err
 	}
+	j.unvouched = false
 	return j.log.Mark(root)
 }

@@ -1,6 +1,7 @@
 package journal_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -8,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -170,4 +172,21 @@ func TestDamageDoesNotStopReclaiming(t *testing.T) {
 	require.Less(t, r.diskBytes(), int64(12*smallSegment))
 	_, err := r.Read(ids[0])
 	require.ErrorContains(t, err, segmentPath(1))
+}
+
+func TestDamageToTheLastWriteOfAnIdleJournalIsReported(t *testing.T) {
+	r := newRig(t)
+	r.Start(func(journal.Ticket) {}, func(error) {})
+	m := r.sent[r.send(100, 1)]
+	r.flush()
+	require.Eventually(t, func() bool {
+		killed := r.fs.Clone()
+		killed.Damage(segmentPath(1), func(data []byte) []byte {
+			data[bytes.Index(data, m.Data)] ^= 1
+			return data
+		})
+		_, err := openOn(killed, dir, r.disk, r.options)
+		_, damaged := errors.AsType[*journal.DamageError](err)
+		return damaged
+	}, time.Minute, 20*time.Millisecond)
 }

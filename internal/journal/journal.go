@@ -73,6 +73,8 @@ type Journal struct {
 	taken   group
 	out     batcher
 	synced  Ticket
+	// unvouched is set from an append to the next mark, and busy until vouchWhenIdle has seen it.
+	unvouched, busy bool
 
 	// maintaining is held to checkpoint and reclaim.
 	maintaining sync.Mutex
@@ -145,6 +147,9 @@ func (j *Journal) Start(synced func(Ticket), failed func(error)) {
 	j.goroutines.Go(func() { j.runWriter(synced, failed) })
 	j.goroutines.Go(func() { j.repeat(j.wakeMaintenance, j.maintainLog) })
 	j.goroutines.Go(func() { j.repeat(j.transients.crowded, j.maintainScratch) })
+	if j.log.Traits().TrimsTail {
+		j.goroutines.Go(func() { j.repeat(nil, j.vouchWhenIdle) })
+	}
 }
 
 // Put stores a body, and gives the caller one hold on it. A durable body is written

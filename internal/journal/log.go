@@ -56,6 +56,9 @@ type Traits struct {
 	BatchBytes int
 	// DropsHeadOnly says that only the oldest segment can be dropped.
 	DropsHeadOnly bool
+	// TrimsTail says that after a crash, damage to the last append passes for an
+	// interrupted write, unless a [Log.Mark] followed it.
+	TrimsTail bool
 }
 
 // Space says how full a store is.

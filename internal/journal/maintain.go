@@ -48,6 +48,22 @@ func (j *Journal) quitting() bool {
 	}
 }
 
+// vouchWhenIdle marks the log if nothing was appended since the last call. Under
+// traffic each append vouches for the one before it, at no cost.
+func (j *Journal) vouchWhenIdle() {
+	if !j.writing.TryLock() {
+		return
+	}
+	defer j.writing.Unlock()
+	if j.unvouched && !j.busy && j.failure() == nil {
+		j.unvouched = false
+		if err := j.log.Mark(j.log.Marked()); err != nil {
+			j.stop(fmt.Errorf("write the journal: %w", err))
+		}
+	}
+	j.busy = false
+}
+
 func (j *Journal) maintainScratch() {
 	for !j.quitting() && j.transients.maintain() {
 		j.relieve()

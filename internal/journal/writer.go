@@ -144,6 +144,7 @@ func (j *Journal) append(batches [][]byte, written func(Batch) error) error {
 	began := time.Now()
 	positions, err := j.log.Append(batches)
 	if err == nil {
+		j.unvouched, j.busy = true, true
 		j.counters.syncs.Add(1)
 		if j.options.OnSync != nil {
 			j.options.OnSync(time.Since(began))

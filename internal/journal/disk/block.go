@@ -6,6 +6,7 @@ import (
 	"errors"
 	"hash/crc32"
 	"io"
+	"math/bits"
 	"sync"
 
 	"github.com/tidings-mq/tidings/internal/journal"
@@ -99,15 +100,16 @@ func (c *cursor) view(offset uint32, size int) []byte {
 	return c.window
 }
 
-// tagged reports whether a block, sound or not, seems to begin at an offset.
-func (c *cursor) tagged(offset uint32) bool {
+// tagged reports whether a block, sound or not, seems to begin at an offset, given
+// that so many bits of its tag may have flipped.
+func (c *cursor) tagged(offset uint32, flipped int) bool {
 	header := c.view(offset, headerBytes)
-	return len(header) >= headerBytes && tag(order.Uint32(header)) == c.tag
+	return len(header) >= headerBytes && bits.OnesCount32(order.Uint32(header)^uint32(c.tag)) <= flipped
 }
 
 // at returns the block at an offset, if a sound one is there.
 func (c *cursor) at(offset uint32) (block, bool) {
-	if !c.tagged(offset) {
+	if !c.tagged(offset, 0) {
 		return block{}, false
 	}
 	length := order.Uint32(c.view(offset, headerBytes)[8:])

@@ -12,7 +12,7 @@
 //
 // So whatever follows the last block is garbage, and damage must not pass for that.
 // A bad block is damage if the manifest or a later block vouches that it was synced.
-// Otherwise it is a write that a crash interrupted, and Open trims and reports it.
+// Otherwise it passes for a write that a crash interrupted, and Open trims and reports it.
 package disk
 
 import (
@@ -34,6 +34,7 @@ type Log struct {
 	scratch *scratch
 	// truncated is damage at the very end of the log, which no scan would come across.
 	truncated error
+	torn      string
 	marked    atomic.Uint64
 
 	// The appender alone uses these.
@@ -133,6 +134,10 @@ func (l *Log) Mark(at journal.Position) error {
 
 // Marked implements [journal.Log].
 func (l *Log) Marked() journal.Position { return journal.Position(l.marked.Load()) }
+
+// Torn describes the incomplete last write that Open found, and trimmed unless the
+// log is read-only. It is empty if there was none.
+func (l *Log) Torn() string { return l.torn }
 
 // Scratch implements [journal.Log].
 func (l *Log) Scratch() journal.Store { return l.scratch }

@@ -113,13 +113,15 @@ func TestABadBatchThatALaterOneVouchesForIsDamage(t *testing.T) {
 }
 
 func TestABadFinalBatchIsTrimmedAndReported(t *testing.T) {
-	fs, positions := killed(t, "one", "two")
-	flip(fs, firstSegment, positions[1].Offset()+17)
-	var logged bytes.Buffer
-	texts, damage := scan(t, fs, disk.Options{Log: slog.New(slog.NewTextHandler(&logged, nil))})
-	require.Equal(t, []string{"one"}, texts)
-	require.Empty(t, damage)
-	require.Contains(t, logged.String(), "0000000001.segment offset=19")
+	for offset := range uint32(16 + len("two")) {
+		fs, positions := killed(t, "one", "two")
+		flip(fs, firstSegment, positions[1].Offset()+offset)
+		var logged bytes.Buffer
+		texts, damage := scan(t, fs, disk.Options{Log: slog.New(slog.NewTextHandler(&logged, nil))})
+		require.Equal(t, []string{"one"}, texts)
+		require.Empty(t, damage)
+		require.Contains(t, logged.String(), "0000000001.segment at offset 19")
+	}
 }
 
 func TestABadFinalBatchAfterACleanStopIsDamage(t *testing.T) {

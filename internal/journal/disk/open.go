@@ -198,7 +198,7 @@ func (l *Log) findEnd() (tail, error) {
 	for b, sound := c.at(end); sound && !b.seals(); b, sound = c.at(end) {
 		end, t.vouched = b.end(), max(t.vouched, b.synced)
 	}
-	if t.debris = end; c.tagged(end) {
+	if t.debris = end; c.tagged(end, 1) {
 		t.debris += headerBytes
 	}
 	for b, sound := c.search(end); sound; b, sound = c.search(b.end()) {
@@ -207,6 +207,9 @@ func (l *Log) findEnd() (tail, error) {
 	l.end = journal.At(segment, end)
 	if t.vouched > end {
 		t.damage, l.end = l.unsound(c, l.end), journal.At(segment, t.debris)
+	} else if t.debris > end {
+		l.torn = fmt.Sprintf("the last write, in %s at offset %d, is incomplete: "+
+			"a crash cut it short before it was confirmed, or it was confirmed and has been damaged since", l.path(segment), end)
 	}
 	if size := l.segments[len(l.segments)-1].Bytes; size < l.manifest.capacity {
 		l.truncated = l.damage(journal.At(segment, uint32(size)), "the file is cut short")
@@ -230,9 +233,8 @@ func (l *Log) repair(t tail) (err error) {
 		return err
 	}
 	l.tag = tagOf(l.salt, l.end.Segment())
-	if t.debris > l.end.Offset() {
-		l.options.Log.Warn("trimming a write that was interrupted before it was confirmed",
-			"file", l.path(l.end.Segment()), "offset", l.end.Offset())
+	if l.torn != "" {
+		l.options.Log.Warn("trimming the journal", "cause", l.torn)
 	}
 	data := make([]byte, t.debris-t.vouched)
 	if _, err := l.file.ReadAt(data[:l.end.Offset()-t.vouched], int64(t.vouched)); err != nil {

@@ -86,7 +86,9 @@ func (s *segmentSet) unsound(c *cursor, at journal.Position) error {
 }
 
 // Traits implements [journal.Store].
-func (s *segmentSet) Traits() journal.Traits { return journal.Traits{BatchBytes: batchBytes} }
+func (s *segmentSet) Traits() journal.Traits {
+	return journal.Traits{BatchBytes: batchBytes, TrimsTail: true}
+}
 
 // Read implements [journal.Store], with one read of the file.
 func (s *segmentSet) Read(at journal.Position, visit func(journal.Batch)) error {
