@@ -206,6 +206,9 @@ func (s *Server) Reload(c *Config) error {
 		}
 	}
 	next, old := *c, s.config.Load()
+	if len(old.Users) > 0 && len(c.Users) == 0 {
+		return errors.New("the configuration has no users, so a reload would let everybody in; check that the file is whole, or restart to do without users")
+	}
 	next.Bus = old.Bus
 	if err := errors.Join(next.CheckNode(), checkEnginesKept(old, c), s.ctx.Err()); err != nil {
 		return err

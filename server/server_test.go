@@ -164,3 +164,10 @@ factories: {shops: {users: [shop], share: {durable: always}, listen: {amqp: "127
 	_, err = tidings.Dialer{User: "other", Password: "secret"}.Dial(patient(t), ownListener)
 	require.ErrorContains(t, err, "factories.shops.users")
 }
+
+func TestAReloadCannotRemoveAllUsers(t *testing.T) {
+	b := tidingstest.Start(t, tidingstest.Config("users: {shop: {"+password(t)+"}}"))
+	require.ErrorContains(t, reload(t, b, ""), "no users")
+	status, _ := get(t, "http://"+b.HTTP+"/api/v1/queues")
+	assert.Equal(t, http.StatusUnauthorized, status)
+}
