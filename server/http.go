@@ -34,8 +34,25 @@ func (s *Server) routes() http.Handler {
 	open.HandleFunc("GET /healthz", s.answerHealth(http.StatusOK))
 	open.HandleFunc("GET /readyz", s.answerHealth(http.StatusServiceUnavailable))
 	open.Handle("/stomp", s.broker.GuardHost(s.stompOverWebSocket()))
-	open.Handle("/", s.broker.Guard(guarded))
-	return open
+	open.Handle("/", s.broker.Guard(afterLogin(guarded)))
+	return beforeLogin(open)
+}
+
+// beforeLogin gives a connection one request, which the server's ReadTimeout bounds.
+func beforeLogin(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Connection", "close")
+		next.ServeHTTP(w, r)
+	})
+}
+
+// afterLogin lifts both limits.
+func afterLogin(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Del("Connection")
+		_ = http.NewResponseController(w).SetReadDeadline(time.Time{}) // fails only if the connection has
+		next.ServeHTTP(w, r)
+	})
 }
 
 // stompOverWebSocket needs no HTTP login, since its clients log in by CONNECT.
@@ -74,12 +91,12 @@ func profiles() http.Handler {
 func (s *Server) serveHTTP(ctx context.Context) {
 	limits := s.broker.Limits()
 	web := &http.Server{
-		Handler:           s.routes(),
-		ReadHeaderTimeout: limits.LoginTimeout,
-		MaxHeaderBytes:    limits.LoginBytes,
-		IdleTimeout:       httpIdleTimeout,
-		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
-		BaseContext:       func(net.Listener) context.Context { return ctx },
+		Handler:        s.routes(),
+		ReadTimeout:    limits.LoginTimeout,
+		MaxHeaderBytes: limits.LoginBytes,
+		IdleTimeout:    httpIdleTimeout,
+		ErrorLog:       slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
+		BaseContext:    func(net.Listener) context.Context { return ctx },
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
 			if relayed, ok := conn.(*relayedConn); ok {
 				return broker.WithPassport(ctx, relayed.passport)

@@ -1,7 +1,10 @@
 package server_test
 
 import (
+	"bufio"
 	"context"
+	"encoding/base64"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -9,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/coder/websocket"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/bcrypt"
@@ -170,4 +174,42 @@ func TestAReloadCannotRemoveAllUsers(t *testing.T) {
 	require.ErrorContains(t, reload(t, b, ""), "no users")
 	status, _ := get(t, "http://"+b.HTTP+"/api/v1/queues")
 	assert.Equal(t, http.StatusUnauthorized, status)
+}
+
+func TestHTTPHoldsOnlyStrangersToTheLoginTimeout(t *testing.T) {
+	t.Parallel()
+	b := tidingstest.Start(t, tidingstest.Config("limits: {login-timeout: 1s}\nusers: {shop: {admin: true, "+password(t)+"}}"))
+	begin := func(request string) net.Conn {
+		conn := dialSTOMPAt(t, b.HTTP).conn
+		_, err := io.WriteString(conn, request+"Host: localhost\r\n\r\n")
+		require.NoError(t, err)
+		return conn
+	}
+	web, _, err := websocket.Dial(patient(t), "ws://"+b.HTTP+"/stomp", nil) //nolint:bodyclose // The library closes it.
+	require.NoError(t, err)
+	stream := websocket.NetConn(patient(t), web, websocket.MessageText)
+	defer stream.Close()
+	stomp := &stompClient{t, stream, bufio.NewReader(stream)}
+	require.Contains(t, stomp.ask("CONNECT\naccept-version:1.2\nlogin:shop\npasscode:secret\n\n"), "CONNECTED")
+	const draft = `{"destination":"q"}`
+	user := begin(fmt.Sprintf("POST /api/v1/messages HTTP/1.1\r\nAuthorization: Basic %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n",
+		base64.StdEncoding.EncodeToString([]byte("shop:secret")), len(draft)))
+
+	for _, stranger := range []net.Conn{
+		begin("POST /api/v1/messages HTTP/1.1\r\nContent-Length: 10\r\n"),
+		begin("GET /healthz HTTP/1.1\r\nContent-Length: 10\r\n"),
+		begin("GET / HTTP/1.1\r\n"),
+	} {
+		_, err := io.ReadAll(stranger)
+		require.NoError(t, err)
+	}
+
+	assert.Contains(t, stomp.ask("SEND\ndestination:/queue/q\nreceipt:1\n\n"), "RECEIPT")
+	_, err = io.WriteString(user, draft)
+	require.NoError(t, err)
+	response, err := http.ReadResponse(bufio.NewReader(user), nil)
+	require.NoError(t, err)
+	defer response.Body.Close()
+	assert.Equal(t, http.StatusOK, response.StatusCode)
+	assert.False(t, response.Close)
 }
