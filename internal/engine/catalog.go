@@ -27,7 +27,9 @@ type catalog struct {
 	patterns    []*topic
 	temporaries map[message.Destination]*temporary
 	lingering   map[lingerKey][]*queue
-	scheduler   *queue
+	// durables has the durable subscriptions that have a client id, by that.
+	durables  map[string]map[*subscription]bool
+	scheduler *queue
 	// busyJobs are the scheduled jobs whose bodies are being read.
 	busyJobs    map[journal.ID]placement
 	lastQueueID journal.QueueID
@@ -40,6 +42,7 @@ func newCatalog() catalog {
 		queues: map[string]*queue{}, named: map[message.Destination]*queue{},
 		topics: map[message.Destination]*topic{}, temporaries: map[message.Destination]*temporary{},
 		lingering: map[lingerKey][]*queue{}, busyJobs: map[journal.ID]placement{}, layout: 1,
+		durables: map[string]map[*subscription]bool{},
 	}
 }
 
@@ -196,6 +199,9 @@ func (q *queue) unname() {
 	}
 	if s := q.subscription; s != nil {
 		q.stopLingering()
+		if delete(e.durables[s.clientID], s); len(e.durables[s.clientID]) == 0 {
+			delete(e.durables, s.clientID)
+		}
 		if s.configured {
 			delete(e.named, queueNamed(SubscriptionPrefix+s.name))
 		}

@@ -97,6 +97,9 @@ func (e *Engine) connect(client Client) (c, holder *Conn, err error) {
 		stale.evict(Lost, Refuse(ErrUnavailable, "the client reconnected from %s", client.Address))
 	}
 	if client.holdsClientID() {
+		if err := e.mayHoldClientID(&client); err != nil {
+			return nil, nil, err
+		}
 		for _, other := range slices.Clone(e.clientIDs[client.ClientID]) {
 			if theirs := &other.client; theirs.User == client.User && theirs.Silent != nil && theirs.Silent() {
 				other.evict(Lost, Refuse(ErrUnavailable, "the client fell silent, and its client id was claimed from %s", client.Address))

@@ -32,7 +32,10 @@ func (f *Factory) label() string { return cmp.Or(f.Name, "default") }
 // mayJoin reports whether a client may use the client id that holder has.
 func (c *Client) mayJoin(holder *Client, label string) error {
 	mine, theirs := &c.Factory, &holder.Factory
-	if c.User == holder.User && mine.waivesClientID(theirs) && theirs.waivesClientID(mine) {
+	if c.User != holder.User {
+		return Refuse(ErrClientID, "client id %q is in use by another user; choose another id", c.ClientID)
+	}
+	if mine.waivesClientID(theirs) && theirs.waivesClientID(mine) {
 		return nil
 	}
 	strict := mine

@@ -83,6 +83,12 @@ func (q *queue) subscribe(s *subscription, filter *selector.Selector) {
 		q.address = fmt.Sprintf("%s~~%d", addressPrefix, q.id)
 	}
 	e.queues[q.address] = q
+	if s.durable && s.clientID != "" {
+		if e.durables[s.clientID] == nil {
+			e.durables[s.clientID] = map[*subscription]bool{}
+		}
+		e.durables[s.clientID][s] = true
+	}
 	s.lapse.fire = q.lapse
 	q.bindTerms(filter)
 	q.configure()
@@ -186,10 +192,28 @@ func (c *Conn) mayUse(q *queue) error {
 	if s.configured {
 		return q.mayConsume(&c.client)
 	}
-	if s.user == "" || s.user == c.client.User || c.client.permit(ActionManage, s.topic) == nil {
+	if s.isOpenTo(&c.client) {
 		return nil
 	}
 	return Refuse(ErrForbidden, "%s belongs to another user", q)
+}
+
+func (s *subscription) isOpenTo(c *Client) bool {
+	return s.user == "" || s.user == c.User || c.permit(ActionManage, s.topic) == nil
+}
+
+// mayHoldClientID keeps a client id for the owner of a durable subscription under it,
+// who would be locked out. Where several users own one, each may have it.
+func (e *Engine) mayHoldClientID(c *Client) (err error) {
+	for s := range e.durables[c.ClientID] {
+		if s.user != "" && s.user == c.User {
+			return nil
+		}
+		if err == nil && !s.isOpenTo(c) {
+			err = Refuse(ErrClientID, "client id %q has a durable subscription of another user; choose another id", c.ClientID)
+		}
+	}
+	return err
 }
 
 // setAside ends a subscription whose terms have changed. JMS has the new one start

@@ -321,3 +321,24 @@ func TestASilentHolderLosesItsClientIDToItsOwnUserAlone(t *testing.T) {
 		require.True(t, holder.closed)
 	}
 }
+
+func TestAClientIDIsKeptForTheOwnerOfItsDurableSubscription(t *testing.T) {
+	r := newRig(t, Settings{})
+	noManager := func(a Action, _ message.Destination) bool { return a != ActionManage }
+	ann, bob := Client{ClientID: "app", User: "ann", May: noManager}, Client{ClientID: "app", User: "bob", May: noManager}
+	r.consume(r.connect(ann), durableNamed("s"), 0)
+	r.crash()
+
+	_, err := r.Connect(bob)
+	require.ErrorIs(t, err, ErrClientID)
+	admin := r.connect(Client{ClientID: "app", User: "root", Address: "private"})
+	_, _, err = r.Engine.connect(ann)
+	require.ErrorIs(t, err, ErrClientID)
+	require.NotContains(t, err.Error(), "private")
+	admin.Close(Clean)
+
+	owner := r.connect(ann)
+	require.NoError(t, owner.Unsubscribe(durableNamed("s")))
+	owner.Close(Clean)
+	r.connect(bob)
+}
