@@ -65,3 +65,19 @@ func TestDatesFollowASteppedClockAndLoseNothing(t *testing.T) {
 	r.expectHeld(DefaultPolicy.DeadLetter, 2)
 	r.expectHeld("jobs", 3) // once, and not for every minute skipped
 }
+
+func TestAStepForwardDestroysNoPersistentEventOfADurableSubscription(t *testing.T) {
+	r := newRig(t, Settings{})
+	c := r.connect(Client{ClientID: "app"})
+	r.consume(c, durableNamed("s"), 0).Close(Clean, 0)
+	r.consume(c, from("topic:t"), 0)
+	kept, fleeting := note("topic:t", 1), note("topic:t", 2)
+	kept.Expires = r.time.Add(time.Hour).UnixMilli()
+	fleeting.Expires, fleeting.Persistent = kept.Expires, false
+	r.send(c, kept, fleeting)
+
+	r.step(year)
+	r.crash()
+	require.Equal(t, "subscription:app/s", r.expectHeld(deadLetters, 1)[0].Message.Field(OriginProperty))
+	r.expectHeld("subscription:app/s")
+}

@@ -164,11 +164,11 @@ func (f flight) reject(cause string) {
 	f.deadLetter(cause)
 }
 
-// expire dead-letters an expired message of a queue. One of a subscription or a
-// temporary queue is only counted.
+// expire dead-letters an expired message of a queue, or a persistent one of a durable
+// subscription, as a wrong clock may be to blame. Any other is only counted.
 func (f flight) expire() {
 	q := f.queue
-	if q.subscription != nil || q.owner != nil || q.isOwnDeadLetter() {
+	if q.subscription != nil && !f.is(durable) || q.owner != nil || q.isOwnDeadLetter() {
 		f.finish(Expired)
 		return
 	}
