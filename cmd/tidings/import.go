@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"unicode/utf8"
 
 	"github.com/magiconair/properties"
 	"github.com/spf13/cobra"
@@ -38,12 +39,15 @@ differently, is listed on standard error.`,
 }
 
 func importActiveMQ(command *cobra.Command, file string, propertyFiles []string, output string) error {
-	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
 	values := map[string]string{}
 	for _, name := range propertyFiles {
 		text, err := os.ReadFile(name)
 		if err != nil {
 			return err
+		}
+		loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
+		if !utf8.Valid(text) {
+			loader.Encoding = properties.ISO_8859_1 // as Java has it
 		}
 		loaded, err := loader.LoadBytes(bytes.TrimPrefix(text, []byte("\uFEFF")))
 		if err != nil {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/tidings-mq/tidings"
 )
@@ -60,6 +61,9 @@ func newJSONLine(m *tidings.Message) *jsonLine {
 
 // applyJSONLine sets in m what a line gives, and leaves the rest.
 func applyJSONLine(m *tidings.Message, text []byte) (err error) {
+	if !utf8.Valid(text) { // The decoder would replace the bytes.
+		return errors.New("the line is not UTF-8; convert the input, or give the body as base64")
+	}
 	var line jsonLine
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()

@@ -61,7 +61,7 @@ func TestJSONLinesCarryWholeMessages(t *testing.T) {
 
 func TestSendStopsAtABadLineAndSaysHowFarItGot(t *testing.T) {
 	client := useBroker(t, "queues: {small: {max-messages: 2}}")
-	for _, bad := range []string{`{"bdy": "x"}`, `{"body": "x"} {}`, `{"body": "x", "priority": 12}`, `{"kind": "xml"}`} {
+	for _, bad := range []string{`{"bdy": "x"}`, `{"body": "x"} {}`, `{"body": "x", "priority": 12}`, `{"kind": "xml"}`, "{\"body\": \"caf\xe9\"}"} {
 		code, stdout, stderr := typeCommand(t, `{"body": "good"}`+"\n\n"+bad+"\n"+`{"body": "later"}`, "send", "q", "--jsonl")
 		assert.Equal(t, []any{exitFailure, "sent 1 message to queue:q\n"}, []any{code, stdout})
 		assert.Contains(t, stderr, "standard input:3: ")

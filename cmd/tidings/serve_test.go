@@ -117,6 +117,13 @@ func TestImportWritesANewFileAndListsWhatItLeft(t *testing.T) {
 	assert.Equal(t, exitFailure, code)
 }
 
+func TestImportReadsPropertiesInUTF8AndLatin1(t *testing.T) {
+	file := writeTemporary(t, `<broker><destinations><queue physicalName="${name}"/></destinations></broker>`)
+	for _, text := range []string{"name=café", "name=caf\xe9"} {
+		assert.Contains(t, outputOf(t, "", "import", file, "--properties", writeTemporary(t, text)), "café")
+	}
+}
+
 func TestHangUpReloadsAndTerminateStops(t *testing.T) {
 	b := testrig.StartBroker(t, "queues: {orders: {}}")
 	status := func(user, password string) int {
