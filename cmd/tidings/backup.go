@@ -61,7 +61,10 @@ func downloadTo(o *operator, name string) (int64, error) {
 	if err = errors.Join(err, partial.Sync(), partial.Close()); err != nil {
 		return 0, err
 	}
-	return bytes, os.Rename(partial.Name(), name)
+	if err := os.Rename(partial.Name(), name); err != nil {
+		return 0, err
+	}
+	return bytes, vfs.OS.SyncDir(filepath.Dir(name))
 }
 
 func download(o *operator, to io.Writer) (int64, error) {

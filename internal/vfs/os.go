@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/gofrs/flock"
 )
@@ -33,7 +34,12 @@ func (o osFS) MakeDir(dir string) error {
 		return err
 	}
 	// A mounted volume often belongs to somebody else. Its files are private all the same.
-	if err := os.Chmod(dir, privateDir); !errors.Is(err, fs.ErrPermission) {
+	if err := os.Chmod(dir, privateDir); err != nil && !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	// Whoever made the directory may not have synced its name. A parent that we may not
+	// read, or that cannot be synced, like the read-only root above a volume, is not ours to mend.
+	if err := o.SyncDir(filepath.Join(dir, "..")); errors.Is(err, syscall.EIO) {
 		return err
 	}
 	return nil
