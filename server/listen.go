@@ -112,10 +112,10 @@ func (s *Server) accept(l *listener, places chan struct{}) {
 	}
 }
 
-// serveClient runs one client to its end. While it has no engine to offer it hangs up
+// serveClient runs one client to its end. While the server starts or stops it hangs up
 // at once, which a failover client takes as a reason to try again.
 func (s *Server) serveClient(conn net.Conn, door broker.Listener) {
-	if !s.serving.Load() || s.node == nil && s.stateOf(broker.MainEngine).down != nil || !s.clients.enter() {
+	if !s.serving.Load() || !s.clients.enter() {
 		_ = conn.Close()
 		return
 	}

@@ -159,7 +159,9 @@ func (s *Server) reopen(ctx context.Context) *store {
 }
 
 func (s *Server) reportDown(what string, cause error) {
-	s.states.Store(broker.MainEngine, &state{down: fmt.Errorf("%w: %s: %w", engine.ErrUnavailable, what, cause)})
+	down := fmt.Errorf("%w: %s: %w", engine.ErrUnavailable, what, cause)
+	s.broker.ExplainOutage(down)
+	s.states.Store(broker.MainEngine, &state{down: down})
 	s.log.Error(what+"; no clients are served until it opens again", "cause", cause)
 }
 

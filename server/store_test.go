@@ -35,6 +35,9 @@ func TestServiceResumesByItselfAfterTheDiskFails(t *testing.T) {
 		assert.Equal(t, want, status)
 		assert.Contains(t, reason, "the cable is out")
 	}
+	assert.Contains(t, dialSTOMPAt(t, s.Address(server.STOMP)).ask(stompLogin), "the cable is out")
+	_, err = tidings.Dialer{ReconnectFor: -1}.Dial(patient(t), "amqp://"+s.Address(server.AMQP))
+	require.ErrorContains(t, err, "the cable is out")
 
 	files.Inject(nil)
 	require.NoError(t, <-during, "the client resends once the broker is back")

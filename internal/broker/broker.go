@@ -96,6 +96,7 @@ type Broker struct {
 	mu       sync.Mutex // guards all below, and the identity and seat of each visitor
 	seats    map[string]*seat
 	visitors map[*Visitor]struct{}
+	outage   error
 }
 
 // rules are settings prepared for look-up. A reload replaces them whole.

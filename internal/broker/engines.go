@@ -64,7 +64,7 @@ func (b *Broker) Seat(name string, e *engine.Engine) (dismiss func()) {
 	s := &seat{engine: e}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.seats[name] = s
+	b.seats[name], b.outage = s, nil
 	return func() {
 		defer s.clients.Wait()
 		b.mu.Lock()
@@ -76,6 +76,14 @@ func (b *Broker) Seat(name string, e *engine.Engine) (dismiss func()) {
 			}
 		}
 	}
+}
+
+// ExplainOutage sets what a client is told when it finds no engine. The cause must
+// match [engine.ErrUnavailable], so that a failover client tries again.
+func (b *Broker) ExplainOutage(cause error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.outage = cause
 }
 
 // ErrStopping is why clients are sent away from an engine that has stopped here.
@@ -101,7 +109,7 @@ func (v *Visitor) sitDown() error {
 	defer v.broker.mu.Unlock()
 	if v.seat == nil {
 		if v.seat = v.broker.seats[v.Engine]; v.seat == nil {
-			return engine.Refuse(engine.ErrUnavailable, "the engine %s has just stopped; connect again", v.Engine)
+			return cmp.Or(v.broker.outage, engine.Refuse(engine.ErrUnavailable, "the engine %s has just stopped; connect again", v.Engine))
 		}
 		v.seat.clients.Add(1)
 	}
