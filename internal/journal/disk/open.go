@@ -88,6 +88,9 @@ func (l *Log) open() error {
 	if err := l.openManifest(sizes, len(files) > 0); err != nil {
 		return err
 	}
+	if at := l.manifest.synced; int64(at.Offset()) > l.manifest.capacity {
+		return l.damage(at, "the manifest has it end past its size")
+	}
 	l.salt, l.end = l.manifest.salt, l.manifest.synced
 	l.marked.Store(uint64(l.manifest.mark))
 	for _, file := range files {
