@@ -152,3 +152,13 @@ func TestMajorityTakesOverAndMinoritySaysWhyNot(t *testing.T) {
 	})
 	assert.Contains(t, dialSTOMP(t, last).ask("CONNECT\n\n"), "not a majority")
 }
+
+func TestOnlyAnAdministratorMayRemoveANode(t *testing.T) {
+	bus := startBus(t, "allow-anonymous: true\nusers: {anonymous: {manage: ['queue:>', 'topic:>']}}")
+	request, err := http.NewRequest(http.MethodDelete, "http://"+bus.Active("main").HTTP+"/api/v1/bus/node?name=any", nil)
+	require.NoError(t, err)
+	response, err := http.DefaultClient.Do(request)
+	require.NoError(t, err)
+	defer response.Body.Close()
+	assert.Equal(t, http.StatusForbidden, response.StatusCode)
+}

@@ -214,7 +214,7 @@ func TestASelectorAwareQueueKeepsItsSelectorThroughBrowsingAndRestart(t *testing
 func TestNamingAnothersSubscriptionOrTopicIsRefused(t *testing.T) {
 	r := newRig(t, Settings{})
 	user := func(name string) *Conn {
-		return r.connect(Client{User: name, ClientID: "app", May: func(a Action, d message.Destination) bool {
+		return r.connect(Client{User: name, ClientID: "app", RepeatableID: true, May: func(a Action, d message.Destination) bool {
 			return a != ActionManage && d.Name != "VirtualTopic.secret"
 		}})
 	}

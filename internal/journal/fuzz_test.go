@@ -71,3 +71,27 @@ func FuzzRecovery(f *testing.F) {
 		require.NoError(t, j.Close())
 	})
 }
+
+// FuzzRestore feeds Restore any stream. What it accepts must open.
+func FuzzRestore(f *testing.F) {
+	j, err := journal.Open(openStream(f, &journaltest.Stream{}), journal.Options{})
+	require.NoError(f, err)
+	everyKind(j)
+	_, err = j.Flush()
+	require.NoError(f, err)
+	var backup bytes.Buffer
+	require.NoError(f, j.Backup(&backup))
+	require.NoError(f, j.Close())
+	f.Add(backup.Bytes())
+	f.Add(backup.Bytes()[:backup.Len()/2])
+
+	f.Fuzz(func(t *testing.T, backup []byte) {
+		stream := &journaltest.Stream{}
+		if journal.Restore(bytes.NewReader(backup), openStream(t, stream)) != nil {
+			return
+		}
+		j, err := journal.Open(openStream(t, stream), journal.Options{Log: quiet})
+		require.NoError(t, err)
+		require.NoError(t, j.Close())
+	})
+}

@@ -148,3 +148,13 @@ func TestPullIsAnsweredExactlyOnce(t *testing.T) {
 	c.write(&wire.MessagePull{Consumer: consumer})
 	c.receive("2")
 }
+
+func TestAMissingPermissionIsASecurityException(t *testing.T) {
+	b := tidingstest.Start(t, tidingstest.Config(
+		"{allow-anonymous: true, queues: {orders: {}, receipts: {}}, users: {anonymous: {send: [orders]}}}"))
+	c := connect(t, b, "shop")
+	consumer := wire.ID{Type: wire.TypeConsumerID, Name: c.name, Session: 1, Value: 1}
+	require.Contains(t, c.call(c.message(receipts, "refused")).Class, "SecurityException")
+	require.Contains(t, c.call(&wire.ConsumerInfo{Consumer: consumer, Destination: orders}).Class, "SecurityException")
+	c.send(orders, "allowed")
+}
