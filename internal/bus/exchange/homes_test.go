@@ -250,6 +250,19 @@ func TestAConfiguredSubscriptionFollowsItsHome(t *testing.T) {
 	})
 }
 
+func TestAProcessStopsCollectingAtItsOldHome(t *testing.T) {
+	onBus(t, engine.Settings{Subscriptions: []engine.SubscriptionRule{{Name: "p", Topic: "t", Process: true}}}, func(b *bus) {
+		b.main.client().send(note("topic:t", 1))
+		b.settings.Engines = []engine.HomeRule{homes[0], {Name: "west", Queues: []string{"Subscription.p"}}}
+		b.configure()
+		b.main.down()
+		b.main.start()
+		b.main.client().send(note("topic:t", 2))
+		b.main.expectHeld("subscription:p", 1)
+		b.west.expectHeld("subscription:p", 2)
+	})
+}
+
 func TestARemovedEngineIsForgottenOnceItIsSilent(t *testing.T) {
 	onBus(t, engine.Settings{}, func(b *bus) {
 		b.west.client().consume(shared("s", "t", true))
