@@ -115,7 +115,7 @@ func addSettingFlags(flags *pflag.FlagSet) *settingFlags {
 	flags.StringVar(&s.bus.Advertise, "bus-advertise", "", "the `address` at which other nodes reach this one, if it is not --bus")
 	flags.StringVar(&s.bus.NATS, "nats", "", "the `URL` of a NATS cluster to use in place of --bus and --peers")
 	flags.StringVar(&s.bus.NATSSystem, "nats-system", "", "the `URL` of that cluster's system account, or its servers' monitoring URLs")
-	flags.StringVar(&s.bus.Credentials, "bus-credentials", "", "the `file` with the credentials that nodes know each other by")
+	flags.StringVar(&s.bus.Credentials, "bus-credentials", "", "the `file` with the credentials that nodes know each other by, or those for --nats")
 	flags.StringVar(&s.bus.ClientHost, "client-host", "", "the `host` at which clients are told to find this node")
 	fromEnvironment(flags, "config", "data", "allow-anonymous")
 	fromEnvironment(flags, "node", "bus", "peers", "bus-advertise", "nats", "nats-system", "bus-credentials", "client-host")

@@ -13,6 +13,7 @@ import (
 	"io"
 	"log/slog"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -116,6 +117,10 @@ func (c *Cluster) connectBus(login ...nats.Option) (err error) {
 }
 
 func (c *Cluster) connect(url, purpose string, options ...nats.Option) (*nats.Conn, error) {
+	if !strings.Contains(url, "tls://") {
+		// The cluster may tell of servers beyond loopback, which must not be reached in the clear.
+		options = append(options, nats.IgnoreDiscoveredServers())
+	}
 	conn, err := nats.Connect(url, append(options,
 		nats.Name("tidings "+c.options.Node+" "+purpose), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
 		nats.ReconnectWait(reconnectDelay), nats.ReconnectJitter(reconnectDelay, reconnectDelay),
