@@ -93,6 +93,7 @@ linters:
             - *journal
             - *engine
             - *broker
+            - *xmltext
             - github.com/tidings-mq/tidings/internal/config
         # Importing the client must not compile the broker into a program.
         client:
