@@ -36,7 +36,7 @@ func TestImportingTheClientCompilesNoBroker(t *testing.T) {
 }
 
 func TestBadURLsAreRefusedWithoutShowingThePassword(t *testing.T) {
-	for _, url := range []string{"http://u:secret@127.0.0.1:1", "amqp://u:secret@", "amqp://u:secret/x@127.0.0.1:1", "amqp://127.0.0.1:1?password=secret", "amqp://u:secret@127.0.0.1:1,"} {
+	for _, url := range []string{"http://u:secret@127.0.0.1:1", "amqp://u:secret@", "amqp://u:secret/x@127.0.0.1:1", "amqp://127.0.0.1:1?password=secret", "amqp://u:secret@127.0.0.1:1,", "failover:(tcp://u:secret@127.0.0.1:1)"} {
 		_, err := tidings.Dial(t.Context(), url)
 		require.ErrorIs(t, err, tidings.ErrInvalid, url)
 		assert.NotContains(t, err.Error(), "secret")
@@ -49,6 +49,13 @@ func TestDialNamesEachAddressThatFailed(t *testing.T) {
 	_, err := tidings.Dial(clienttest.Context(t), nobody+","+stranger)
 	require.ErrorIs(t, err, tidings.ErrDisconnected)
 	assert.ErrorContains(t, err, nobody)
+	assert.ErrorContains(t, err, "check the port")
+}
+
+func TestDialGivesUpOnAPortThatSaysNothing(t *testing.T) {
+	mute := startMeddler(t, tidingstest.Start(t).AMQP, func([]byte) []byte { return []byte{} })
+	_, err := tidings.Dialer{Timeout: time.Second}.Dial(clienttest.Context(t), mute)
+	require.ErrorIs(t, err, tidings.ErrDisconnected)
 	assert.ErrorContains(t, err, "check the port")
 }
 

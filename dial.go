@@ -56,8 +56,9 @@ func Dial(ctx context.Context, url string) (*Conn, error) { return Dialer{}.Dial
 
 // Dial connects to the first address that answers. The url is a comma-separated
 // list of `amqp[s]://[user:password@]host[:port]`, or empty for [DefaultURL].
-// A node of a bus adds the addresses of the others. The context bounds the dialling
-// and not the connection.
+// An address without a login uses the Dialer's, or else that of the address before
+// it, if their schemes agree. A node of a bus adds the addresses of the others.
+// The context bounds the dialling and not the connection.
 func (d Dialer) Dial(ctx context.Context, url string) (*Conn, error) {
 	addresses, err := d.parseURL(cmp.Or(url, DefaultURL))
 	if err != nil {
@@ -96,6 +97,9 @@ func (d Dialer) parseURL(list string) ([]address, error) {
 		if text = strings.TrimSpace(text); !strings.Contains(text, "://") {
 			text = "amqp://" + text
 		}
+		if scheme, _, _ := strings.Cut(text, ":"); scheme == "tcp" || scheme == "ssl" || scheme == "failover" {
+			return nil, invalid("a %s: URL is for Java clients; list the broker's AMQP addresses, as in amqp://mq1:5672,amqp://mq2:5672", scheme)
+		}
 		u, err := url.Parse(text)
 		if err != nil || u.Hostname() == "" || u.Scheme != "amqp" && u.Scheme != "amqps" || len(u.Path) > 1 || u.RawQuery+u.Fragment != "" {
 			return nil, invalid("address %d of the URL is not amqp[s]://[user:password@]host[:port]; percent-encode any punctuation in a password", len(addresses)+1)
@@ -109,6 +113,9 @@ func (d Dialer) parseURL(list string) ([]address, error) {
 		if u.User != nil {
 			password, _ := u.User.Password()
 			a.user, a.password = u.User.Username(), cmp.Or(password, d.Password)
+		} else if n := len(addresses); n > 0 && d.User == "" && addresses[n-1].secure == a.secure {
+			// Otherwise a list with one login would work until the first failover.
+			a.user, a.password = addresses[n-1].user, addresses[n-1].password
 		}
 		addresses = append(addresses, a)
 	}

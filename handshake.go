@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"slices"
 
 	"github.com/tidings-mq/tidings/internal/wire/amqp"
@@ -37,7 +38,12 @@ func (c *Conn) dial(ctx context.Context, a address) (*socket, error) {
 		return s, nil
 	}
 	_ = stream.Close()
-	if _, refused := errors.AsType[*BrokerError](err); refused || errors.Is(err, ErrForbidden) {
+	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded) {
+		err = fmt.Errorf("it did not finish the AMQP handshake in time; check the port: %w", err)
+	}
+	// A broker that is stopping, or amid a takeover, is as good as unreachable.
+	refused, ok := errors.AsType[*BrokerError](err)
+	if ok && refused.Condition != string(amqp.ConnectionForced) || errors.Is(err, ErrForbidden) {
 		return nil, fmt.Errorf("connect to %s: %w", a, err)
 	}
 	return nil, fail(ErrDisconnected, "connect to %s: %w", a, err)

@@ -20,6 +20,7 @@ import (
 	"github.com/tidings-mq/tidings"
 	"github.com/tidings-mq/tidings/internal/broker"
 	"github.com/tidings-mq/tidings/internal/clienttest"
+	"github.com/tidings-mq/tidings/internal/testrig"
 	"github.com/tidings-mq/tidings/tidingstest"
 )
 
@@ -58,6 +59,13 @@ users:
 	reader := clienttest.DialWith(t, "amqps://reader:p%40ss%20word@"+b.AMQP, tidings.Dialer{TLS: trusting})
 	assert.Equal(t, []string{"secret"}, reader.Waiting(queue))
 	assert.ErrorIs(t, reader.Send(ctx, queue, tidings.Text("")), tidings.ErrForbidden)
+
+	// A login serves for the next address, but never passes from TLS to the clear.
+	down := "reader:p%40ss%20word@" + testrig.FreeAddress(t)
+	clienttest.DialWith(t, "amqps://"+down+",amqps://"+b.AMQP, tidings.Dialer{TLS: trusting})
+	plain := tidingstest.Start(t, tidingstest.Config(fmt.Sprintf("users: {reader: {password-hash: %q}}", hash)))
+	_, err = tidings.Dial(ctx, "amqps://"+down+","+plain.URL)
+	assert.ErrorIs(t, err, tidings.ErrForbidden)
 
 	_, err = tidings.Dialer{TLS: trusting, User: "reader", Password: "wrong", WaitForBroker: true}.Dial(ctx, b.URL)
 	assert.ErrorIs(t, err, tidings.ErrForbidden)
