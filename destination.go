@@ -23,6 +23,7 @@ var kindPrefixes = [...]string{"queue", "topic", "temp-queue", "temp-topic"}
 func (k Kind) valid() bool     { return k >= KindQueue && k <= KindTemporaryTopic }
 func (k Kind) temporary() bool { return k == KindTemporaryQueue || k == KindTemporaryTopic }
 
+// String returns the prefix that the kind has in [Destination.String].
 func (k Kind) String() string {
 	if !k.valid() {
 		return fmt.Sprintf("Kind(%d)", k)

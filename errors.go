@@ -42,6 +42,7 @@ type BrokerError struct {
 	reason      error
 }
 
+// Error returns the description and the condition.
 func (e *BrokerError) Error() string { return fmt.Sprintf("%s (%s)", e.Description, e.Condition) }
 
 // Unwrap returns the one of this package's errors that fits the condition, if any.
