@@ -65,7 +65,7 @@ func withExitCode(err error) error {
 		return errors.New("interrupted; what was done stays done, and the command can be run again")
 	}
 	if _, ok := errors.AsType[*url.Error](err); ok {
-		return exitError{fmt.Errorf("%w\nIs the broker running? --api says where it is", err), exitUnreachable}
+		return unreachable(err, "--api")
 	}
 	return err
 }
