@@ -98,3 +98,20 @@ func TestAnInstanceHearsAnotherTopicAndThenTimesOut(t *testing.T) {
 	}
 	require.Equal(t, []string{"a[7]"}, client.Take(reports, 1))
 }
+
+func TestAnInstanceThatUnsubscribesLeavesTheNextMessageToANewOne(t *testing.T) {
+	client := run(t, "who", process.Definition[[]string]{
+		Start: func(ctx context.Context, in *instance, m *tidings.Message) error {
+			in.Subscribe(process.Equals("who", in.Key))
+			return listener.Send(ctx, results, tidings.Text("start "+string(m.Body)))
+		},
+		Step: func(ctx context.Context, in *instance, m *tidings.Message) error {
+			in.Unsubscribe(process.Equals("who", in.Key))
+			return listener.Send(ctx, results, tidings.Text("step "+string(m.Body)))
+		},
+	})
+	for n := range 3 {
+		require.NoError(t, client.Send(t.Context(), orders, tidings.Text(fmt.Sprint(n)).With("who", "a")))
+	}
+	require.Equal(t, []string{"start 0", "step 1", "start 2"}, client.Take(client.Open(tidings.Subscription{From: results}), 3))
+}
