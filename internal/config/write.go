@@ -13,7 +13,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/renameio/v2/maybe"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -57,7 +56,7 @@ func SaveUser(file, name string, user *User) error {
 	if target, err := filepath.EvalSymlinks(file); err == nil {
 		file = target
 	}
-	return maybe.WriteFile(file, text, 0o600)
+	return replaceFile(file, text)
 }
 
 func editUser(file string, text []byte, name string, user *User) ([]byte, error) {
