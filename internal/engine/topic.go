@@ -115,6 +115,7 @@ func (e *Engine) forgetIdleTopics() {
 	var idle []*topic
 	for d, t := range e.topics {
 		if len(t.bindings) == 0 && !d.Kind.IsTemporary() {
+			t.index = selector.Index[*binding]{} // which is most of its memory
 			idle = append(idle, t)
 		}
 	}

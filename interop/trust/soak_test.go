@@ -14,6 +14,8 @@ import (
 // A chore is one kind of traffic. It leaves the broker as it found it.
 type chore func(round int)
 
+// The broker remembers a bounded number of idle groups, idle topics and vanished
+// producers. The chores fill those tables in the first third, which is not compared.
 func TestAMixedSoakEndsAsItBegan(t *testing.T) {
 	const samples, pace = 30, 50 * time.Millisecond
 	r := start(t, "routes: [{from: 'topic:orders', to: routed}]\nqueues: {retried: {retry-delays: [5ms], max-deliveries: 2}}")
@@ -92,7 +94,7 @@ func (r *rig) fanOut() chore {
 	return func(round int) {
 		require.NoError(r.t, conn.Transact(r.ctx, func(tx *tidings.Tx) error {
 			for n := range count {
-				tx.Send(r.ctx, topic, inGroup(fmt.Sprint(round), numbered(n, body)))
+				tx.Send(r.ctx, topic, inGroup(fmt.Sprint(round, ".", n), numbered(n, body)))
 			}
 			return nil
 		}))
@@ -138,9 +140,13 @@ func (r *rig) visits() chore {
 		require.NoError(r.t, conn.Close())
 
 		vanishing := r.dialOpenWire()
-		require.NoError(r.t, vanishing.send("openwire.visitors", "", nil))
 		require.NoError(r.t, vanishing.subscribe("openwire.visitors", ""))
-		require.NoError(r.t, receiveExactly(vanishing, nil))
+		for producer := range int64(12) {
+			m := vanishing.message("openwire.visitors", nil)
+			m.ID.Producer.Value = producer
+			require.NoError(r.t, vanishing.call(m))
+			require.NoError(r.t, receiveExactly(vanishing, nil))
+		}
 		require.NoError(r.t, vanishing.subscribe("nothing", "")) // so that the acknowledgement has arrived
 		require.NoError(r.t, vanishing.Close())
 	}
