@@ -102,7 +102,7 @@ linters:
           deny:
             - pkg: github.com/tidings-mq/tidings/internal
             - pkg: github.com/tidings-mq/tidings/server
-          allow: [github.com/tidings-mq/tidings/internal/wire/amqp]
+          allow: [*xmltext, github.com/tidings-mq/tidings/internal/wire/amqp]
     revive:
       enable-default-rules: true
       rules:

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -158,10 +159,10 @@ func (f flight) reject(cause string) {
 		f.fail(ownDeadLetterDelay)
 		return
 	}
-	if cause == "" {
-		cause = "the consumer rejected it"
+	if !f.counted {
+		f.count()
 	}
-	f.deadLetter(cause)
+	f.deadLetter(cmp.Or(cause, "the consumer rejected it"))
 }
 
 // expire dead-letters an expired message of a queue, or a persistent one of a durable

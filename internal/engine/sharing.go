@@ -42,6 +42,10 @@ func (c *Client) mayJoin(holder *Client, label string) error {
 	if mine.waivesClientID(theirs) {
 		strict = theirs
 	}
+	if strict == theirs && mine.Name == theirs.Name {
+		return Refuse(ErrClientID, "client id %q is in use by %s, which connected before factories.%s allowed sharing; restart that client",
+			c.ClientID, label, mine.label())
+	}
 	return Refuse(ErrClientID, "client id %q is in use by %s, and the sharing policy is %s; "+
 		"to divide the events among instances, set factories.%s.share.durable to always; "+
 		"to give each instance every event, give each its own id",

@@ -98,16 +98,9 @@ func (b *Bus) Others(than *Broker) []*Broker {
 }
 
 // AMQP returns the address of each node's AMQP listener.
-func (b *Bus) AMQP() []string { return b.addresses(func(node *Broker) string { return node.AMQP }) }
-
-// OpenWire returns the address of each node's OpenWire listener.
-func (b *Bus) OpenWire() []string {
-	return b.addresses(func(node *Broker) string { return node.OpenWire })
-}
-
-func (b *Bus) addresses(of func(*Broker) string) (all []string) {
+func (b *Bus) AMQP() (all []string) {
 	for _, node := range b.Nodes {
-		all = append(all, of(node))
+		all = append(all, node.AMQP)
 	}
 	return all
 }
