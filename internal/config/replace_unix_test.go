@@ -16,10 +16,10 @@ func TestAFileThatRootEditsKeepsItsOwnerAndMode(t *testing.T) {
 		t.Skip("only root can give a file away")
 	}
 	file := filepath.Join(t.TempDir(), "tidings.yaml")
-	require.NoError(t, os.WriteFile(file, nil, 0o640))
+	require.NoError(t, os.WriteFile(file, []byte("allow-anonymous: true"), 0o640))
 	require.NoError(t, os.Chown(file, 123, 456))
 
-	require.NoError(t, SaveUser(file, "till", &User{Certificate: "till", Admin: true}))
+	require.NoError(t, SaveUser(file, "anonymous", &User{Admin: true}))
 	info, err := os.Stat(file)
 	require.NoError(t, err)
 	owner := info.Sys().(*syscall.Stat_t)
