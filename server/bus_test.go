@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -15,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tidings-mq/tidings"
+	"github.com/tidings-mq/tidings/internal/bus/cluster"
 	"github.com/tidings-mq/tidings/internal/testrig"
 )
 
@@ -154,7 +157,11 @@ func TestMajorityTakesOverAndMinoritySaysWhyNot(t *testing.T) {
 }
 
 func TestOnlyAnAdministratorMayRemoveANode(t *testing.T) {
-	bus := startBus(t, "allow-anonymous: true\nusers: {anonymous: {manage: ['queue:>', 'topic:>']}}")
+	credentials, err := cluster.NewCredentials()
+	require.NoError(t, err)
+	file := filepath.Join(t.TempDir(), "bus.pem")
+	require.NoError(t, os.WriteFile(file, credentials, 0o600))
+	bus := startBus(t, fmt.Sprintf("bus: {credentials: %q}\nallow-anonymous: true\nusers: {anonymous: {manage: ['queue:>', 'topic:>']}}", file))
 	request, err := http.NewRequest(http.MethodDelete, "http://"+bus.Active("main").HTTP+"/api/v1/bus/node?name=any", nil)
 	require.NoError(t, err)
 	response, err := http.DefaultClient.Do(request)
