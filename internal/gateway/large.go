@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"slices"
 	"time"
 
 	"github.com/tidings-mq/tidings/internal/broker"
@@ -107,7 +106,9 @@ func (s *Socket) mayHandle(event *engine.Event) bool {
 	if !l.out.claim.Grow(2 * size) { // the message, and its frames
 		return false
 	}
-	s.Out = slices.Grow(s.Out, size+size/64) // at once, as growing by steps copies it again and again
+	if need := len(s.Out) + size + size/64; need > cap(s.Out) {
+		s.Out = regrow(s.Out, need) // at once, as growing by steps copies it again and again
+	}
 	s.WhenWritten(l.out.release)
 	return true
 }

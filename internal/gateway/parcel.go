@@ -9,9 +9,9 @@ import (
 
 // A parcel is large output that can move to a file while it is being written.
 type parcel struct {
-	mu     sync.Mutex
-	unread []byte
-	file   *os.File // has the unread bytes, once it is set
+	mu              sync.Mutex
+	storage, unread []byte
+	file            *os.File // has the unread bytes, once it is set
 }
 
 // A Streamer is a connection whose Write needs whole frames.
@@ -73,12 +73,13 @@ func (p *parcel) spool(directory string) error {
 		discard(file)
 		return err
 	}
-	p.unread, p.file = nil, file
+	p.storage, p.unread, p.file = nil, nil, file
 	return nil
 }
 
 // close is for when nothing else uses the parcel.
 func (p *parcel) close() {
+	recycle(p.storage)
 	if p.file != nil {
 		discard(p.file)
 	}

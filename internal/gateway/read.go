@@ -105,15 +105,17 @@ func (in *input) advance(used, limit int) {
 	moreIsWaiting := len(in.data) == cap(in.data)
 	switch {
 	case len(rest) == 0 && !moreIsWaiting:
+		recycle(in.data)
 		in.data = in.own[:0]
 		in.giveBack()
 	case in.borrowed == nil && moreIsWaiting:
 		in.borrowed, _ = inputPool.Get().(*buffer)
 		in.data = in.borrowed.fill(rest)
 	case len(rest) == cap(in.data):
-		in.data = append(make([]byte, 0, max(min(2*len(rest), limit), len(rest)+1)), rest...)
+		in.data = regrow(rest, max(min(2*len(rest), limit), len(rest)+1))
 		in.borrowed.keep(in.data)
 	case used > 0 && cap(in.data) > maxPooledBytes && len(rest) < cap(in.borrowed.bytes):
+		defer recycle(in.data)
 		in.data = in.borrowed.fill(rest)
 	case used > 0:
 		in.data = append(in.data[:0], rest...)

@@ -5,25 +5,8 @@ import (
 	"time"
 )
 
-const (
-	// batchBytes is how much output is gathered from events for one write.
-	batchBytes = 128 << 10
-	// maxPooledBytes is the largest buffer that outlives the frame that needed it.
-	maxPooledBytes = 2 << 20
-)
-
-// A buffer is storage that connections borrow while they are busy.
-type buffer struct{ bytes []byte }
-
-// keep adopts storage that has grown, unless it is too large to keep around.
-func (b *buffer) keep(grown []byte) {
-	if cap(grown) <= maxPooledBytes {
-		b.bytes = grown[:0]
-	}
-}
-
-// fill returns the storage with a copy of data in it.
-func (b *buffer) fill(data []byte) []byte { return append(b.bytes[:0], data...) }
+// batchBytes is how much output is gathered from events for one write.
+const batchBytes = 128 << 10
 
 var outputPool = sync.Pool{New: func() any { return new(buffer) }}
 
@@ -176,7 +159,7 @@ func (s *Socket) write(b *batch) {
 		_, err = s.conn.Write(b.unsent)
 		s.mu.Lock()
 	} else {
-		p := &parcel{unread: b.unsent}
+		p := &parcel{storage: b.unsent, unread: b.unsent}
 		defer p.close()
 		b.unsent, s.large.parcel = nil, p
 		s.mu.Unlock()

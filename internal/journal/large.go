@@ -18,7 +18,7 @@ func (j *Journal) WriteAhead(m *message.Message) (release func(), err error) {
 	j.mu.Unlock()
 
 	out := j.background(nil)
-	out.flushBytes = appendBytes
+	out.flushBytes, out.buffer = appendBytes, make([]byte, 0, appendBytes+out.batchBytes)
 	out.body(id, m)
 	if err := out.flush(); err != nil {
 		return nil, err

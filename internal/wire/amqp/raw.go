@@ -12,6 +12,9 @@ type Raw []byte
 
 // Cut splits the first value off b. It does not look inside lists, maps or arrays.
 func Cut(b []byte) (value Raw, rest []byte, err error) {
+	if n := shortLength(b); n <= len(b) {
+		return Raw(b[:n:n]), b[n:], nil
+	}
 	end := 0
 	for wanted := 1; wanted > 0; {
 		if end >= len(b) {
@@ -34,6 +37,19 @@ func Cut(b []byte) (value Raw, rest []byte, err error) {
 }
 
 var fixedWidths = [16]uint8{0x5: 1, 0x6: 2, 0x7: 4, 0x8: 8, 0x9: 16}
+
+// shortLength returns the length of the usual value, whose format has a fixed width
+// or a one-byte size. For any other it returns more than len(b).
+func shortLength(b []byte) int {
+	switch {
+	case len(b) < 2 || b[0] < codeNull:
+	case b[0] < codeBinary8:
+		return 1 + int(fixedWidths[b[0]>>4])
+	case b[0]&wide == 0:
+		return 2 + int(b[1])
+	}
+	return math.MaxInt
+}
 
 // width returns how many bytes of b belong to a value of the given format.
 func width(code byte, b []byte) (int, error) {

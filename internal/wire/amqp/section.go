@@ -198,6 +198,9 @@ func DecodeProperties(r Raw) (Properties, error) {
 func CheckProperties(properties *[FieldCount]Raw) error {
 	var f fields
 	for position, r := range properties {
+		if r.IsNull() {
+			continue
+		}
 		_, isInt := r.Int()
 		n, isUint := r.Uint()
 		switch position {

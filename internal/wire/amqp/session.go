@@ -3,6 +3,7 @@ package amqp
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 )
 
 // window is both of a session's own windows, in transfer frames. Link credit and TCP
@@ -133,6 +134,9 @@ func (s *Session) Send(out []byte, d *Delivery, head []byte) []byte {
 	t := Transfer{
 		Handle: d.Handle, DeliveryID: Some(d.ID), DeliveryTag: tag[:],
 		MessageFormat: Some(d.Format), Settled: d.Settled, State: d.State,
+	}
+	if size := len(d.Payload); size > s.maxFrameSize {
+		out = slices.Grow(out, size+size/128) // at once, rather than by a copy for each frame
 	}
 	for tail := d.Payload; ; {
 		start := len(out)
