@@ -9,7 +9,7 @@ linters:
       # whole module, and then allows what lies below.
       rules:
         bottom:
-          files: ["**/internal/{pack,vfs,wire,xmltext}/**", "!$test"]
+          files: ["**/internal/{pack,vfs,wait,wire,xmltext}/**", "!$test"]
           <<: &only
             list-mode: lax
             deny:
@@ -37,6 +37,7 @@ linters:
             - *pack
             - *vfs
             - *message
+            - &wait github.com/tidings-mq/tidings/internal/wait
             - &journal github.com/tidings-mq/tidings/internal/journal
         engine:
           files: ["**/internal/engine/**", "!$test"]
@@ -72,6 +73,7 @@ linters:
             - *journal
             - *engine
             - *broker
+            - *wait
             - &bus github.com/tidings-mq/tidings/internal/bus
         admin:
           files: ["**/internal/admin/**", "!$test"]
@@ -102,7 +104,7 @@ linters:
           deny:
             - pkg: github.com/tidings-mq/tidings/internal
             - pkg: github.com/tidings-mq/tidings/server
-          allow: [*xmltext, github.com/tidings-mq/tidings/internal/wire/amqp]
+          allow: [*wait, *xmltext, github.com/tidings-mq/tidings/internal/wire/amqp]
     revive:
       enable-default-rules: true
       rules:

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tidings-mq/tidings"
+	"github.com/tidings-mq/tidings/internal/wait"
 )
 
 const (
@@ -158,7 +159,7 @@ func (w *worker) retryDelay(deliveries int) time.Duration {
 func (w *worker) resubscribe(cause error) {
 	for cause != nil && w.conn.Err() == nil {
 		w.log.Warn("not subscribed; trying again", "error", cause)
-		if !sleep(w.run.receiving, resubscribeDelay) {
+		if !wait.For(w.run.receiving, resubscribeDelay) {
 			return
 		}
 		var consumer *tidings.Consumer
@@ -168,14 +169,4 @@ func (w *worker) resubscribe(cause error) {
 		}
 	}
 	w.run.cancel(w.conn.Err())
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/tidings-mq/tidings/internal/bus"
 	"github.com/tidings-mq/tidings/internal/bus/cluster"
 	"github.com/tidings-mq/tidings/internal/config"
+	"github.com/tidings-mq/tidings/internal/wait"
 )
 
 func clusterOptions(c *Config) cluster.Options {
@@ -99,7 +100,7 @@ func (s *Server) standByForAll(ctx context.Context, c *Config) {
 // standBy serves an engine whenever this node wins its log, until ctx ends.
 func (s *Server) standBy(ctx context.Context, name string) {
 	log := s.log.With("engine", name)
-	for delay := firstReopenDelay; ctx.Err() == nil; pause(ctx, delay) {
+	for delay := firstReopenDelay; ctx.Err() == nil; wait.For(ctx, delay) {
 		tenure, opened, err := s.takeOver(ctx, name)
 		if err != nil {
 			if delay = min(2*delay, maxReopenDelay); ctx.Err() == nil {

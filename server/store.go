@@ -16,6 +16,7 @@ import (
 	"github.com/tidings-mq/tidings/internal/journal"
 	"github.com/tidings-mq/tidings/internal/journal/disk"
 	"github.com/tidings-mq/tidings/internal/vfs"
+	"github.com/tidings-mq/tidings/internal/wait"
 )
 
 // The wait before opening a failed journal again doubles between these.
@@ -146,7 +147,7 @@ func (s *Server) supervise(ctx context.Context, current *store) {
 // reopen tries until it succeeds, or returns nil when ctx ends.
 func (s *Server) reopen(ctx context.Context) *store {
 	for delay := firstReopenDelay; ; delay = min(2*delay, maxReopenDelay) {
-		if pause(ctx, delay); ctx.Err() != nil {
+		if wait.For(ctx, delay); ctx.Err() != nil {
 			return nil
 		}
 		opened, err := s.openAlone()
@@ -172,11 +173,4 @@ func (st *store) close() error {
 		err = errors.Join(err, st.history.Close())
 	}
 	return err
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }

@@ -8,12 +8,12 @@ import (
 	"net/url"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tidings-mq/tidings/internal/admin/api"
 	"github.com/tidings-mq/tidings/internal/engine"
+	"github.com/tidings-mq/tidings/internal/wait"
 )
 
 // A taking is a purge, move or retry: work on each message of a selection.
@@ -55,7 +55,7 @@ func (t *taking) showProgress(o *operator, before api.Queue) (stop func()) {
 	ctx, cancel := context.WithCancel(o.ctx)
 	var watching sync.WaitGroup
 	watching.Go(func() {
-		for pause(ctx, progressInterval) {
+		for wait.For(ctx, progressInterval) {
 			if now, err := api.Get[api.Queue](ctx, o.clientFor(before), "/queue", url.Values{"address": {before.Address}}); err == nil {
 				_ = bar.Set64(int64(now.Removed - before.Removed))
 			}
@@ -65,16 +65,6 @@ func (t *taking) showProgress(o *operator, before api.Queue) (stop func()) {
 		cancel()
 		watching.Wait()
 		_ = bar.Finish()
-	}
-}
-
-// pause reports whether d passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
 

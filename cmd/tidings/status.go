@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidings-mq/tidings/internal/admin/api"
+	"github.com/tidings-mq/tidings/internal/wait"
 )
 
 type status struct {
@@ -58,7 +59,7 @@ func watchStatus(o *operator, interval time.Duration) error {
 		default:
 			return err
 		}
-		if !pause(o.ctx, interval) {
+		if !wait.For(o.ctx, interval) {
 			return nil
 		}
 	}

@@ -71,6 +71,7 @@ type Engine struct {
 	expiringSince int64
 	// quietUntil is the steady time before which no further failed read is logged.
 	quietUntil int64
+	unreadable error // why that read failed
 
 	// Scratch space for routing a message.
 	walk    walk
@@ -155,11 +156,11 @@ func (e *Engine) stop(cause error) {
 // ID names the engine. It survives restarts.
 func (e *Engine) ID() string { return e.id }
 
-// Health returns nil, or why the engine refuses sends.
+// Health returns nil, or why the engine refuses sends or holds up deliveries.
 func (e *Engine) Health() error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return cmp.Or(e.stopped, e.journal.Room())
+	return cmp.Or(e.stopped, e.journal.Room(), e.readProblem())
 }
 
 // Damage returns nil, or the latest reason for withholding a message that could

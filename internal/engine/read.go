@@ -26,9 +26,18 @@ func isPassing(err error) bool {
 func (e *Engine) rereadLater(cause error, again func()) {
 	if e.steady() >= e.quietUntil {
 		e.quietUntil = e.steady() + rereadDelay.Milliseconds()
+		e.unreadable = cause
 		e.log.Error("messages wait, as the store cannot be read at present", "error", cause)
 	}
 	e.startTimer(&timer{fire: again}, rereadDelay)
+}
+
+// readProblem lasts as long as the tries keep failing.
+func (e *Engine) readProblem() error {
+	if e.unreadable == nil || e.steady() > e.quietUntil+rereadDelay.Milliseconds() {
+		return nil
+	}
+	return fmt.Errorf("messages wait, as the store cannot be read: %w", e.unreadable)
 }
 
 // readLater reads a message as a chore, and then calls use under the lock, with an

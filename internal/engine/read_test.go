@@ -31,9 +31,11 @@ func TestAFailedReadKeepsMessagesInTheirPlaces(t *testing.T) {
 		k := r.consume(r.connect(Client{}), Subscribe{Destination: to("q"), Selector: selector}, plenty)
 		for range 2 {
 			r.expect(k)
+			require.ErrorIs(t, r.Health(), syscall.EMFILE)
 			r.pass(rereadDelay)
 		}
 		require.Zero(t, r.expect(k, 1, 2, 3)[0].Failures)
+		r.pass(2 * rereadDelay)
 		require.NoError(t, r.Health())
 		require.Contains(t, r.logged.String(), syscall.EMFILE.Error())
 	}

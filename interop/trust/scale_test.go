@@ -33,6 +33,7 @@ func TestAHugeBacklogIsServedRightAfterACrash(t *testing.T) {
 		r.drain(consumer, 1)
 	})
 	r.awaitMetric("depth", count)
+	r.measure("first page", func() { require.Contains(t, r.Get("/api/v1/queue/messages?address=queue:work"), `"next"`) })
 	r.requirePeakWithin(scaled(128, 400) * mib)
 }
 
@@ -96,6 +97,7 @@ func TestManyQueuesSurviveACrashAndFeedOnePattern(t *testing.T) {
 	})
 	r.Kill()
 	r.measure("restart", r.Start)
+	r.measure("list 10,000", func() { require.Contains(t, r.Get("/api/v1/queues?limit=10000"), `"queue:q.0"`) })
 	r.measure("drain", func() { r.drainInAnyOrder(tidings.Queue("q.*"), count) })
 	r.requirePeakWithin(64*mib + count*(6<<10))
 }

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/minio/highwayhash"
+
+	"github.com/tidings-mq/tidings/internal/wait"
 )
 
 // JetStream checks a block of messages only when it happens to load it, and has no
@@ -68,7 +70,7 @@ func (b blockCheck) run(ctx context.Context) (damage string, err error) {
 		} else if len(block) > 0 {
 			place = fmt.Sprintf("%s, offset %d", path, offset)
 		}
-		if !pause(ctx, restPerWork*time.Since(began)) {
+		if !wait.For(ctx, restPerWork*time.Since(began)) {
 			return "", ctx.Err()
 		}
 	}

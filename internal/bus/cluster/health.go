@@ -16,6 +16,7 @@ import (
 	"github.com/tidings-mq/tidings/internal/journal/disk"
 	"github.com/tidings-mq/tidings/internal/journal/jetstream"
 	"github.com/tidings-mq/tidings/internal/vfs"
+	"github.com/tidings-mq/tidings/internal/wait"
 )
 
 const (
@@ -134,7 +135,7 @@ func (c *Cluster) watch(ctx context.Context) error {
 
 func (c *Cluster) repeat(ctx context.Context, interval time.Duration, chore func(context.Context)) {
 	c.watchers.Go(func() {
-		for running := true; running; running = pause(ctx, interval) {
+		for running := true; running; running = wait.For(ctx, interval) {
 			chore(ctx)
 		}
 	})

@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/tidings-mq/tidings/internal/journal/jetstream"
+	"github.com/tidings-mq/tidings/internal/wait"
 )
 
 const (
@@ -52,7 +53,7 @@ func (c *Cluster) checkDue(r Replica) bool {
 func (c *Cluster) checkReplica(ctx context.Context, engine string) {
 	began := time.Now()
 	damage, err := c.findDamage(ctx, engine)
-	if damage != "" && pause(ctx, secondLookDelay) {
+	if damage != "" && wait.For(ctx, secondLookDelay) {
 		damage, err = c.findDamage(ctx, engine)
 	}
 	if err != nil || ctx.Err() != nil {
@@ -164,14 +165,4 @@ func (c *Cluster) refill(engine string) {
 		c.embedded.fail(fmt.Errorf("repair the replica of engine %s: %w", engine, err))
 	}
 	c.health.judge(engine, verdict{})
-}
-
-// pause is false if ctx ends first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

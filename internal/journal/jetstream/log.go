@@ -11,6 +11,7 @@ import (
 	"github.com/tidings-mq/tidings/internal/journal"
 	"github.com/tidings-mq/tidings/internal/journal/disk"
 	"github.com/tidings-mq/tidings/internal/vfs"
+	"github.com/tidings-mq/tidings/internal/wait"
 )
 
 const (
@@ -181,7 +182,7 @@ func (l *Log) write(records ...record) error {
 
 // beat tells standbys that the writer lives, and finds out if it has been cut off.
 func (l *Log) beat() {
-	for pause(l.life, l.stream.options.Silence/beatsPerSilence) {
+	for wait.For(l.life, l.stream.options.Silence/beatsPerSilence) {
 		l.appending.Lock()
 		p, _ := l.nextPulse()
 		_ = l.write(p.as(kindPulse)) // A failure ends the log's life.

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	js "github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tidings-mq/tidings/internal/wait"
 )
 
 const (
@@ -102,7 +104,7 @@ func (d *reader) search(ctx context.Context, from, count uint64, loss error) ([]
 		}
 		if d.searched.Load() || time.Since(began) > replicaWarmUp {
 			draws++
-		} else if !pause(ctx, retryDelay) {
+		} else if !wait.For(ctx, retryDelay) {
 			return nil, context.Cause(ctx)
 		}
 	}
@@ -172,7 +174,7 @@ func (d *reader) fromAnyReplica(ctx context.Context, from, count uint64) ([]reco
 // persist repeats a request until the leader answers it, for as long as an append would wait.
 func (s *Stream) persist(ctx context.Context, request func() error) error {
 	for deadline := time.Now().Add(s.options.Timeout); ; {
-		if err := request(); err == nil || unsound(err) || time.Now().After(deadline) || !pause(ctx, retryDelay) {
+		if err := request(); err == nil || unsound(err) || time.Now().After(deadline) || !wait.For(ctx, retryDelay) {
 			return err
 		}
 	}

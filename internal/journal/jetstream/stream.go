@@ -38,6 +38,7 @@ import (
 
 	"github.com/tidings-mq/tidings/internal/journal"
 	"github.com/tidings-mq/tidings/internal/journal/disk"
+	"github.com/tidings-mq/tidings/internal/wait"
 )
 
 const (
@@ -250,22 +251,12 @@ func (s *Stream) MoveLeader(ctx context.Context, wanted func(server string) bool
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.options.Timeout/2)
 	defer cancel()
-	for old := info.Cluster.Leader; pause(ctx, retryDelay/10); {
+	for old := info.Cluster.Leader; wait.For(ctx, retryDelay/10); {
 		brief, cancel := context.WithTimeout(ctx, 2*retryDelay)
 		info, err := s.info(brief)
 		cancel()
 		if err == nil && info.Cluster.Leader != old {
 			return
 		}
-	}
-}
-
-// pause is false if ctx ends first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }
