@@ -206,3 +206,17 @@ func TestReadOnlyChangesNothing(t *testing.T) {
 	_, err := disk.Open(fs, "elsewhere", disk.Options{ReadOnly: true})
 	require.ErrorContains(t, err, "holds no journal")
 }
+
+func TestSegmentsMadeInAHurryHoldTheLargestBatch(t *testing.T) {
+	fs := simfs.New()
+	for range 6 {
+		log, err := disk.Open(fs, "data", small)
+		require.NoError(t, err)
+		for range 3 {
+			at, err := log.Append([][]byte{make([]byte, log.Traits().BatchBytes)})
+			require.NoError(t, err)
+			require.NoError(t, log.Mark(at[0]))
+		}
+		require.NoError(t, log.Close())
+	}
+}

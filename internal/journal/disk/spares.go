@@ -63,9 +63,10 @@ func (l *Log) takeSpare() (journal.Segment, error) {
 	leave := l.sparesToLeave
 	l.sparesToLeave = 1
 	for count, _, size := l.spareState(); count <= leave; count, _, _ = l.spareState() {
-		err := l.makeSpare(size, size <= firstSegmentBytes)
-		if size /= 2; err != nil && (size < minSegmentBytes || !vfs.IsFull(err)) {
-			return journal.Segment{}, err
+		if err := l.makeSpare(size, size <= firstSegmentBytes); err != nil {
+			if size /= 2; size < minSegmentBytes || !vfs.IsFull(err) {
+				return journal.Segment{}, err
+			}
 		}
 	}
 	l.mu.Lock()
