@@ -9,10 +9,11 @@ import (
 
 const (
 	// The heap may grow by garbageBytes between collections, but by no less than
-	// minGCPercent of what is live. A small heap is thus collected rarely, and a
-	// large one is not doubled.
-	garbageBytes = 32 << 20
-	minGCPercent = 40
+	// scannedPercent of what a collection has to scan. A small heap is thus collected
+	// rarely, and a backlog, which holds no pointers, needs little more than its size.
+	garbageBytes   = 32 << 20
+	scannedPercent = 50
+	minGCPercent   = 5
 	// smallestHeapGoal is the runtime's own floor, which it scales by the percentage.
 	smallestHeapGoal = 4 << 20
 )
@@ -39,16 +40,16 @@ func TuneRuntime(c *Config) {
 
 // paceCollector fits the collector's pace to the live heap, now and after every collection.
 func paceCollector(percent int) {
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(live)
+	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
+	metrics.Read(heap)
 	// Setting it stops the world, so small changes are not worth it.
-	if wanted := gcPercent(live[0].Value.Uint64()); wanted > percent*9/8 || wanted < percent*7/8 {
+	if wanted := gcPercent(heap[0].Value.Uint64(), heap[1].Value.Uint64()); wanted > percent*9/8 || wanted < percent*7/8 {
 		percent = wanted
 		debug.SetGCPercent(percent)
 	}
 	runtime.AddCleanup(new(*byte), paceCollector, percent)
 }
 
-func gcPercent(liveBytes uint64) int {
-	return max(int(100*garbageBytes/max(liveBytes, smallestHeapGoal)), minGCPercent)
+func gcPercent(liveBytes, scannedBytes uint64) int {
+	return max(int(max(100*garbageBytes, scannedPercent*scannedBytes)/max(liveBytes, smallestHeapGoal)), minGCPercent)
 }
