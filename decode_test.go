@@ -19,6 +19,7 @@ func FuzzDecode(f *testing.F) {
 		require.NoError(f, err)
 		f.Add([]byte(payload))
 	}
+	f.Add([]byte("\x00Sw\xa3\x010"))
 	f.Fuzz(func(t *testing.T, payload []byte) {
 		var first, second Message
 		if first.decode(payload, to) != nil || first.check(to) != nil {
@@ -27,6 +28,9 @@ func FuzzDecode(f *testing.F) {
 		again, err := first.encode(nil, to, first.ID, mark{})
 		require.NoError(t, err)
 		require.NoError(t, second.decode(again, to))
+		if text, isText := first.Value.(string); isText { // a symbol, which Go has no type for
+			first.Body = []byte(text)
+		}
 		require.Equal(t, string(first.Body), string(second.Body))
 		require.Len(t, maps.Collect(second.Properties()), len(maps.Collect(first.Properties())))
 	})
