@@ -32,7 +32,7 @@ func TestImportingTheClientCompilesNoBroker(t *testing.T) {
 	out, err := exec.Command("go", "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", ".", "./listener").Output()
 	require.NoError(t, err)
 	const module = "github.com/tidings-mq/tidings"
-	assert.ElementsMatch(t, []string{module, module + "/listener", module + "/internal/wire/amqp"}, strings.Fields(string(out)))
+	assert.ElementsMatch(t, []string{module, module + "/listener", module + "/internal/wire/amqp", module + "/internal/wait"}, strings.Fields(string(out)))
 }
 
 func TestBadURLsAreRefusedWithoutShowingThePassword(t *testing.T) {

@@ -78,6 +78,7 @@ func TestAFlippedBitIsReportedAndCostsOnlyItsBatch(t *testing.T) {
 				require.True(t, bytes.HasPrefix(d.Body, fmt.Appendf(nil, "<body %d>", n)))
 				d.Ack()
 			}
+			r.awaitMetric("depth", 0)
 			require.InDelta(t, count, got, mostInABatch)
 			require.Equal(t, 1, r.metric("damaged"))
 			require.Regexp(t, "ERROR.*"+filepath.Base(segment)+".*offset", r.Output())

@@ -57,9 +57,11 @@ public class QueueCases extends JmsSuite {
         expectNothing(stalled);
         sendAll(queue, numbers(50));
         MessageConsumer busy = consumer(queue);
-        expect(busy, numbers(5, 50));
+        List<String> received = new ArrayList<>(receive(busy, 45));
+        expectNothing(busy);
         stalled.close();
-        expect(busy, numbers(5));
+        received.addAll(receive(busy, 5));
+        assertSameTexts(received, numbers(50));
     }
 
     @Case
